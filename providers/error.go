@@ -1,8 +1,11 @@
 package providers
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"net/http"
+	"strconv"
 	"time"
 )
 
@@ -41,4 +44,35 @@ func (e *ProviderError) Retryable() bool { return e.Cause == Unavailable || e.Ca
 func Is(err error, cause Cause) bool {
 	failure, ok := errors.AsType[*ProviderError](err)
 	return ok && failure.Cause == cause
+}
+
+// Failure classifies the error of an HTTP call by the host's response, which
+// is nil if none came. It returns nil for a nil error.
+func Failure(op string, response *http.Response, err error) error {
+	if err == nil {
+		return nil
+	}
+	if classified, ok := errors.AsType[*ProviderError](err); ok {
+		return &ProviderError{Op: op, Cause: classified.Cause, RetryAfter: classified.RetryAfter, Err: classified.Err}
+	}
+	failure := &ProviderError{Op: op, Cause: Unavailable, Err: err}
+	if response == nil {
+		return failure
+	}
+	if seconds, err := strconv.Atoi(response.Header.Get("Retry-After")); err == nil {
+		failure.RetryAfter = time.Duration(seconds) * time.Second
+	}
+	switch status := response.StatusCode; {
+	case status == http.StatusTooManyRequests:
+		failure.Cause, failure.RetryAfter = RateLimited, cmp.Or(failure.RetryAfter, time.Minute)
+	case status == http.StatusNotFound, status == http.StatusGone:
+		failure.Cause = NotFound
+	case status == http.StatusUnauthorized, status == http.StatusForbidden:
+		failure.Cause = Forbidden
+	case status == http.StatusConflict:
+		failure.Cause = Conflict
+	case status >= 300 && status < 500 && status != http.StatusRequestTimeout:
+		failure.Cause = Refused
+	}
+	return failure
 }
