@@ -7,7 +7,7 @@ type Metadata struct {
 
 	// Text holds every other key whose value is a scalar, such as gitlab_url.
 	// It can hold a token, so it is never serialised.
-	Text map[string]string `yaml:"-" json:"-"`
+	Text map[string]string `yaml:"-" json:"-" is:"rest"`
 }
 
 // BotSettings are a repository's own settings for the bot. They live under
@@ -15,14 +15,14 @@ type Metadata struct {
 type BotSettings struct {
 	ReviewMode     string   `yaml:"review_mode" json:"review_mode"`
 	Draft          bool     `yaml:"draft" json:"draft"`
-	CIChecks       []string `yaml:"ci_checks" json:"ci_checks"`
-	CIRepair       bool     `yaml:"ci_repair" json:"ci_repair"`
+	CIChecks       []string `yaml:"ci_checks" json:"ci_checks" is:"filled"`
+	CIRepair       bool     `yaml:"ci_repair" json:"ci_repair" default:"true"`
 	TitlePattern   string   `yaml:"title_pattern" json:"title_pattern"`
-	TrustedAuthors []string `yaml:"trusted_authors" json:"trusted_authors"`
-	SecondApprover bool     `yaml:"second_approver" json:"second_approver"`
+	TrustedAuthors []string `yaml:"trusted_authors" json:"trusted_authors" is:"filled"`
+	SecondApprover bool     `yaml:"second_approver" json:"second_approver" default:"true"`
 
 	// The budgets can only lower the operator's; zero leaves them alone.
-	RunTokens         int64 `yaml:"run_tokens" json:"run_tokens"`
-	DailyTokens       int64 `yaml:"daily_tokens" json:"daily_tokens"`
-	RunTimeoutMinutes int   `yaml:"run_timeout_minutes" json:"run_timeout_minutes"`
+	RunTokens         int64 `yaml:"run_tokens" json:"run_tokens" min:"0"`
+	DailyTokens       int64 `yaml:"daily_tokens" json:"daily_tokens" min:"0"`
+	RunTimeoutMinutes int   `yaml:"run_timeout_minutes" json:"run_timeout_minutes" min:"0" max:"10080"`
 }

@@ -10,6 +10,18 @@ const (
 	Blocker Severity = "blocker"
 )
 
+// rank orders severities. As a cap, none at all lets a blocker through.
+func (s Severity) rank() int {
+	switch s {
+	case Pass:
+		return 0
+	case Warn:
+		return 1
+	default:
+		return 2
+	}
+}
+
 // Result is one validator's verdict.
 type Result struct {
 	ValidatorID   string    `json:"validator_id"`
