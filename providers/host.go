@@ -39,6 +39,9 @@ type Repositories interface {
 	// GitCredentials are asked for before each fetch or push, since they expire.
 	GitCredentials(ctx context.Context) (user, password string, err error)
 	BranchRules(ctx context.Context, branch string) (BranchRules, error)
+	// ReadFile reads a small file of the default branch with no clone, which a
+	// stranger must not cause. A missing file, or an empty repository, is NotFound.
+	ReadFile(ctx context.Context, path string) ([]byte, error)
 }
 
 // BranchRules is what a branch's protection demands of a change.
