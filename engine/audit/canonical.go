@@ -16,15 +16,43 @@ import (
 // object is a JSON object of any shape, with its numbers as they were written.
 type object = map[string]any
 
+// decodeObject refuses a repeated key, whose first value no hash would cover.
 func decodeObject(text []byte) (object, error) {
-	var fields object
+	if !json.Valid(text) {
+		return nil, errors.New("malformed JSON")
+	}
 	decoder := json.NewDecoder(bytes.NewReader(text))
 	decoder.UseNumber()
-	if err := decoder.Decode(&fields); err != nil {
-		return nil, err
+	value, err := decodeValue(decoder)
+	fields, ok := value.(object)
+	if err == nil && !ok {
+		err = errors.New("not a JSON object")
 	}
-	if fields == nil {
-		return nil, errors.New("null is not a JSON object")
+	return fields, err
+}
+
+func decodeValue(decoder *json.Decoder) (any, error) {
+	opening, err := decoder.Token()
+	if _, nested := opening.(json.Delim); !nested {
+		return opening, err
+	}
+	var items []any
+	for decoder.More() {
+		item, err := decodeValue(decoder)
+		if err != nil {
+			return nil, err
+		}
+		items = append(items, item)
+	}
+	if _, err := decoder.Token(); err != nil || opening == json.Delim('[') {
+		return items, err
+	}
+	fields := object{}
+	for pair := range slices.Chunk(items, 2) {
+		fields[pair[0].(string)] = pair[1]
+	}
+	if 2*len(fields) != len(items) {
+		return nil, errors.New("a key is repeated")
 	}
 	return fields, nil
 }

@@ -82,10 +82,15 @@ func (r *Repo) Diff(ctx context.Context, from, to string) (extensions.Change, er
 // cutPatch takes the first file's patch. No content can pass for a header,
 // since each line of it starts with a space, a plus or a minus.
 func cutPatch(patches string) (first, rest string) {
+	first = patches
 	if end := strings.Index(patches, "\ndiff --git "); end >= 0 {
-		return patches[:end+1], patches[end+1:]
+		first, rest = patches[:end+1], patches[end+1:]
 	}
-	return patches, ""
+	// go-gitdiff cannot find the end of a quoted name that ends in a backslash.
+	if header, _, _ := strings.Cut(first, "\n@@ "); strings.Contains(header, `\\"`) {
+		first = strings.ReplaceAll(header, `\\`, `\134`) + first[len(header):]
+	}
+	return first, rest
 }
 
 // showsOnlyPointer is strict, or code could hide from judges behind a pointer's first line.

@@ -2,6 +2,7 @@ package workspace_test
 
 import (
 	"context"
+	"io"
 	"io/fs"
 	"net/http"
 	"net/http/cgi"
@@ -40,12 +41,12 @@ type host struct {
 // newHost commits whatever the script makes.
 func newHost(t testing.TB, script string) *host {
 	h := &host{TB: t, dir: t.TempDir(), data: t.TempDir()}
-	h.sh("git init -q -b trunk --template= . && git config http.receivePack true")
+	h.sh("git init -q -b trunk --template= . && git config http.receivePack true && git config receive.denyCurrentBranch ignore")
 	if script != "" {
 		h.commit(script)
 	}
 	h.backend = &cgi.Handler{
-		Path: testenv.Program(t, "git"), Args: []string{"http-backend"}, Root: "/under/a/path",
+		Path: testenv.Program(t, "git"), Args: []string{"http-backend"}, Root: "/under/a/path", Stderr: io.Discard,
 		Env: []string{"GIT_PROJECT_ROOT=" + h.dir, "GIT_HTTP_EXPORT_ALL=1", "GIT_CONFIG_NOSYSTEM=1"},
 	}
 	server := httptest.NewServer(h)

@@ -16,9 +16,9 @@ import (
 	"time"
 )
 
-// supervisor runs git under a limit on file size, and takes git's helpers down
-// with it, which git itself does not do while they wait on the network.
-const supervisor = `ulimit -f "$0" 2>/dev/null; trap 'kill -9 0' TERM; git "$@" & wait $!`
+// supervisor runs git under a limit on file size, with no core dump to hold a
+// token. It takes git's helpers down too, which git does not while they wait.
+const supervisor = `ulimit -c 0; ulimit -f "$0" 2>/dev/null; trap 'kill -9 0' TERM; git "$@" & wait $!`
 
 // gitError is a git command that ran and failed.
 type gitError struct {
@@ -141,8 +141,6 @@ func (r *Repo) network(ctx context.Context, args ...string) (string, error) {
 	}
 	out, err := r.run(ctx, c)
 	switch {
-	case says(err, "died of signal 25", "File too large"):
-		err = fmt.Errorf("the repository is %w: the limit for one download is %s", ErrTooLarge, megabytes(r.manager.Limits.FetchBytes))
 	case says(err, "could not read Username", "Authentication failed"):
 		err = fmt.Errorf("the git host refused the bot's credentials: %w", err)
 	case says(err, "error: 30", "error: 4", "HTTP 30", "HTTP 4", "certificate") && !says(err, "error: 408", "error: 429", "HTTP 408", "HTTP 429"):

@@ -96,8 +96,9 @@ type rule struct {
 }
 
 func parseRules(text string) (rules []rule) {
-	classes := strings.NewReplacer(`\\`, `\\`, `\[`, `\[`, "[!", "[^", "[:digit:]", "0-9", "[:alpha:]", "a-zA-Z", "[:alnum:]", "a-zA-Z0-9",
-		"[:upper:]", "A-Z", "[:lower:]", "a-z", "[:space:]", " \t")
+	// path.Match spells character classes in its own way.
+	classes := strings.NewReplacer(`\\`, `\\`, `\[`, `\[`, `\-`, `\-`, "[-", `[\-`, "-]", `\-]`, "[!", "[^",
+		"[:digit:]", "0-9", "[:alpha:]", "a-zA-Z", "[:alnum:]", "a-zA-Z0-9", "[:upper:]", "A-Z", "[:lower:]", "a-z", "[:space:]", " \t")
 	for line := range strings.Lines(strings.TrimPrefix(text, "\ufeff")) {
 		line = strings.TrimRight(line, "\r\n")
 		for strings.HasSuffix(line, " ") && !strings.HasSuffix(line, `\ `) {

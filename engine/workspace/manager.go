@@ -110,7 +110,7 @@ func (m *Manager) open(ctx context.Context, key string, remote Remote, local str
 	r := &Repo{manager: m, remote: remote, local: local, inUse: inUse}
 	m.mu.Lock()
 	if m.mirrors[dir] == nil {
-		m.mirrors[dir] = newMirror(dir, r.borrowed())
+		m.mirrors[dir] = &mirror{dir: dir, gitDir: filepath.Join(dir, "git")}
 	}
 	r.mirror = m.mirrors[dir]
 	r.users++
@@ -150,6 +150,7 @@ func (r *Repo) Close() {
 		defer r.manager.mu.Unlock()
 		if r.users--; r.users == 0 {
 			delete(r.manager.mirrors, r.dir)
+			r.reader.stop(true)
 		}
 		r.inUse.release()
 	})

@@ -7,6 +7,8 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 	"sync"
 )
 
@@ -36,6 +38,7 @@ const (
 	writeBitmaps = false
 [http]
 	followRedirects = false
+	postBuffer = 64m
 	lowSpeedLimit = 1
 	lowSpeedTime = 300
 `
@@ -46,33 +49,31 @@ var errDamaged = errors.New("the local copy of the repository was damaged and is
 // mirror is what the open Repos of one repository share.
 type mirror struct {
 	dir, gitDir string
-	objects     *objects
+	reader      reader
 	// users is guarded by the Manager's mutex.
 	users int
 	// resetting maps a slot's folder to a channel that closes when it is free.
 	resetting sync.Map
 }
 
-func newMirror(dir, borrowed string) *mirror {
-	m := &mirror{dir: dir, gitDir: filepath.Join(dir, "git")}
-	m.objects = &objects{dir: m.gitDir, borrowed: borrowed}
-	return m
-}
-
 // soundMark exists from when a mirror is complete until damage is seen.
 func (m *mirror) soundMark() string { return filepath.Join(m.gitDir, "sound") }
 
 // condemn has the mirror rebuilt before its next fetch.
-func (m *mirror) condemn(cause error) error {
-	_ = os.Remove(m.soundMark())
+func (r *Repo) condemn(cause error) error {
+	_ = os.Remove(r.soundMark())
+	if r.local != "" {
+		cause = fmt.Errorf("%w (a partial clone needs git fetch --refetch --no-filter first)", cause)
+	}
 	return fmt.Errorf("%w: %w", errDamaged, cause)
 }
 
 func (m *mirror) sound() bool {
 	config, _ := os.ReadFile(filepath.Join(m.gitDir, "config"))
 	rules, _ := os.ReadFile(filepath.Join(m.gitDir, "info", "attributes"))
+	shallow, _ := os.ReadFile(filepath.Join(m.gitDir, "shallow"))
 	_, err := os.Stat(m.soundMark())
-	return err == nil && string(config) == settings && string(rules) == attributes
+	return err == nil && string(config) == settings && string(rules) == attributes && !slices.ContainsFunc(strings.Fields(string(shallow)), notID)
 }
 
 // repair makes an empty mirror in place of a missing or condemned one.
@@ -115,7 +116,7 @@ func (m *mirror) glob(pattern string) []string {
 
 // create does the work of git init --bare without a process or a template.
 func (r *Repo) create() error {
-	defer r.objects.forget()
+	defer r.reader.stop(false)
 	err := removeAll(r.gitDir)
 	for _, dir := range []string{"info", "refs", "objects/info", "objects/pack"} {
 		err = errors.Join(err, os.MkdirAll(filepath.Join(r.gitDir, dir), 0o777))

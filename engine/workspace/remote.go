@@ -36,7 +36,7 @@ func (r *Repo) Fetch(ctx context.Context, ref string) (commit string, err error)
 		return "", err
 	}
 	// Asking needs no lock and no pack, and the answer is often a commit that we have.
-	if strings.HasPrefix(ref, branches) && len(r.glob("objects/pack/*.pack")) > 0 {
+	if strings.HasPrefix(ref, branches) {
 		if commit, err = r.tip(ctx, ref); err != nil {
 			return "", err
 		}
@@ -101,6 +101,13 @@ func (r *Repo) download(ctx context.Context, depth int, refspecs ...string) erro
 	args := []string{"fetch", "--quiet", "--no-tags", "--no-recurse-submodules", "--no-auto-gc", "--no-write-fetch-head",
 		"--depth=" + strconv.Itoa(depth), "--", r.remote.URL}
 	_, err := r.network(ctx, append(args, refspecs...)...)
+	for _, name := range r.glob("objects/pack/tmp_pack_*") {
+		name, limit := filepath.Join(r.gitDir, name), r.manager.Limits.FetchBytes
+		if cutOff, _ := os.Stat(name); cutOff != nil && cutOff.Size() >= limit&^511 {
+			err = fmt.Errorf("the repository is %w: the limit for one download is %s", ErrTooLarge, megabytes(limit))
+		}
+		_ = os.Remove(name)
+	}
 	if says(err, "couldn't find remote ref", "not our ref", "unadvertised object") {
 		name, _, _ := strings.Cut(strings.TrimPrefix(refspecs[0], "+"), ":")
 		return fmt.Errorf("%s: %w", name, ErrNoRef)
