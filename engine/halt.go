@@ -40,6 +40,7 @@ const (
 	ConstraintFailed  Cause = "constraint"
 	NoVoters          Cause = "wf3"
 	BadProtocol       Cause = "protocol_error"
+	BadRequest        Cause = "request_error"
 	RecoveryExhausted Cause = "recovery_exhausted"
 	RecoveryStalled   Cause = "recovery_stalled"
 	NoChange          Cause = "no_file_operations"

@@ -15,6 +15,8 @@ type Record struct {
 	Stage Stage `json:"stage"`
 	// Halt is why the run stopped short, or nil.
 	Halt *Halt `json:"halt,omitempty"`
+	// AwaitsCI means that all else passed and the host's CI has the last word.
+	AwaitsCI bool `json:"awaits_ci,omitempty"`
 
 	Protocol string `json:"protocol_digest,omitempty"`
 	Mode     string `json:"mode,omitempty"`
@@ -26,6 +28,8 @@ type Record struct {
 
 	// Refined is the re-authored task, if it needed that.
 	Refined string `json:"refined,omitempty"`
+	// Transition is the vote on taking the task up in another mode.
+	Transition *Round `json:"transition,omitempty"`
 	// Vote is the latest vote on the task.
 	Vote *Round `json:"vote,omitempty"`
 	// Attempts are the coder's tries. A review has one, with no coder.
@@ -70,10 +74,13 @@ const (
 
 // Round is one phase's constraints, verdicts and vote.
 type Round struct {
+	Phase       protocol.Phase     `json:"phase,omitempty"`
 	Constraints []ConstraintResult `json:"constraints,omitempty"`
 	Results     []protocol.Result  `json:"results,omitempty"`
 	// Decision is empty if a constraint stopped the round, or nobody votes in it.
 	Decision protocol.Decision `json:"decision,omitzero"`
+	// TestGate names the validators among the voters that run the tests.
+	TestGate []string `json:"test_gate,omitempty"`
 	// Subject identifies what was judged: the task's text or the change.
 	Subject string        `json:"subject"`
 	Elapsed time.Duration `json:"elapsed_ns,omitempty"`
@@ -93,24 +100,32 @@ type Attempt struct {
 	Summary string `json:"summary,omitempty"`
 	// Steps is what the coder did, a line each.
 	Steps []string `json:"steps,omitempty"`
+	Read  []string `json:"read,omitempty"`
 	// Work is the key of the finished step that holds the attempt's patch.
 	Work  string   `json:"work,omitempty"`
 	Tree  string   `json:"tree,omitempty"`
 	Files []string `json:"files,omitempty"`
+	// Concerns call out a change to the tests that judge it.
+	Concerns []string `json:"concerns,omitempty"`
+	// Loosened is what a change to the protocol gives up.
+	Loosened []string `json:"loosened,omitempty"`
 	// Diff is the start of the change, for people to read.
 	Diff   string        `json:"diff,omitempty"`
 	Coding time.Duration `json:"coding_ns,omitempty"`
 	Round
 }
 
-// Signature is a person's acceptance of one validator's warning. It covers
-// that warning on that subject and nothing else.
-type Signature struct {
+// Warning identifies what one validator said of one subject.
+type Warning struct {
 	Validator string `json:"validator_id"`
-	Subject   string `json:"subject"`
-	Warning   string `json:"warning"`
-	Signer    string `json:"signer"`
-	Reason    string `json:"reason,omitempty"`
+	Digest    string `json:"digest"`
+}
+
+// Signature is a person's acceptance of that warning, and of no other.
+type Signature struct {
+	Warning
+	Signer string `json:"signer"`
+	Reason string `json:"reason,omitempty"`
 }
 
 // Delivery is how far the work got.
@@ -118,7 +133,9 @@ type Delivery struct {
 	Branch string                   `json:"branch,omitempty"`
 	Pushed bool                     `json:"pushed"`
 	Change *providers.ChangeRequest `json:"change_request,omitempty"`
-	Merged bool                     `json:"merged"`
+	// Added means that the change request was there before the run.
+	Added  bool `json:"added,omitempty"`
+	Merged bool `json:"merged"`
 	// Failure is why it got no further.
 	Failure string `json:"failure,omitempty"`
 }

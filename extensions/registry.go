@@ -87,3 +87,32 @@ func (r *Registry) Catalog() protocol.Catalog {
 		FailedPlugins:  slices.Sorted(maps.Keys(r.Plugins.failed)),
 	}
 }
+
+// Status is whether an extension can be used.
+type Status struct {
+	Status string `json:"status"`
+	Error  string `json:"error,omitempty"`
+}
+
+// Inventory lists every extension under Snodo's name for its group.
+func (r *Registry) Inventory() map[string]map[string]Status {
+	return map[string]map[string]Status{
+		"snodo.validators":      r.Validators.statuses(),
+		"snodo.predicates":      r.Predicates.statuses(),
+		"snodo.coders":          r.Coders.statuses(),
+		"snodo.validator_tools": r.Tools.statuses(),
+		"snodo.providers":       r.Providers.statuses(),
+		"snodo.plugins":         r.Plugins.statuses(),
+	}
+}
+
+func (g *Group[T]) statuses() map[string]Status {
+	statuses := map[string]Status{}
+	for name, err := range g.failed {
+		statuses[name] = Status{"failed", err.Error()}
+	}
+	for name := range g.installed {
+		statuses[name] = Status{Status: "installed"}
+	}
+	return statuses
+}

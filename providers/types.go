@@ -1,6 +1,9 @@
 package providers
 
-import "time"
+import (
+	"strings"
+	"time"
+)
 
 // RepoRef identifies a repository on one connection.
 type RepoRef struct {
@@ -25,6 +28,14 @@ type User struct {
 	ID    string `json:"id,omitempty"`
 	Login string `json:"login"`
 	Bot   bool   `json:"bot,omitempty"`
+}
+
+// Is reports whether both are the same account. Old payloads carry no id.
+func (u User) Is(other User) bool {
+	if u.ID != "" && other.ID != "" {
+		return u.ID == other.ID
+	}
+	return u.Login != "" && strings.EqualFold(u.Login, other.Login)
 }
 
 // Thread is the conversation of an issue or of a change request.

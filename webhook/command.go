@@ -24,7 +24,7 @@ var commandLine = regexp.MustCompile(`(?im)^ {0,3}/snodo(?:$|[\s\p{Zs}])`)
 
 // Commands returns a comment's commands in order.
 func Commands(comment string) []Command {
-	comment = normalise(comment)
+	comment = Plain(comment)
 	if !commandLine.MatchString(comment) {
 		return nil
 	}

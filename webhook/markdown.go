@@ -69,7 +69,7 @@ var hidden = regexp.MustCompile(strings.Join([]string{
 // Visible is a comment as its readers see it, so that nobody can slip the
 // model an order that the person who commands the bot could not read.
 func Visible(markdown string) string {
-	markdown = normalise(markdown)
+	markdown = Plain(markdown)
 	code, _ := literals(markdown)
 	var shown strings.Builder
 	for at := 0; ; {
@@ -89,8 +89,8 @@ func Visible(markdown string) string {
 	}
 }
 
-// normalise ends every line with LF and drops the characters that have no glyph.
-func normalise(markdown string) string {
+// Plain ends every line with LF and drops the characters that have no glyph.
+func Plain(markdown string) string {
 	return strings.Map(func(r rune) rune {
 		switch {
 		case r == '\r':

@@ -69,6 +69,9 @@ func Digest(text string) string {
 	return fmt.Sprintf("sha256:%x", sha256.Sum256([]byte(text)))
 }
 
+// ReceiptFile is the one file of the commit that a ReceiptRef points to.
+const ReceiptFile = "receipt.json"
+
 // ReceiptRef is where a repository keeps a commit's receipt.
 func ReceiptRef(commit string) string { return "refs/snodo/receipts/" + commit }
 
