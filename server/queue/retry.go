@@ -4,6 +4,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/snodo-bot/snodo-bot/engine/workspace"
 	"github.com/snodo-bot/snodo-bot/providers"
 	"github.com/snodo-bot/snodo-bot/server/store"
 )
@@ -25,7 +26,7 @@ const (
 // Retryable reports whether work that fails with this error is parked and done again.
 func Retryable(err error) bool {
 	failure, ok := errors.AsType[*providers.ProviderError](err)
-	return ok && failure.Retryable() || errors.Is(err, store.ErrUnavailable)
+	return ok && failure.Retryable() || errors.Is(err, store.ErrUnavailable) || errors.Is(err, workspace.ErrUnreachable)
 }
 
 // retry decides what follows a failure. Nil means nothing.

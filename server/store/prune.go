@@ -7,7 +7,7 @@ import (
 )
 
 // Prune clears what is older than a time: finished steps, spent keys, token
-// counts, and the coder's steps and diff in runs. Runs and the audit chain stay.
+// counts, and the transcripts in runs. The runs and the audit chain stay.
 // It works in small transactions, so that webhooks do not wait for it.
 func (s *Store) Prune(ctx context.Context, before time.Time) error {
 	for _, statement := range []string{
@@ -34,8 +34,13 @@ func (s *Store) Prune(ctx context.Context, before time.Time) error {
 
 func (t *transaction) trim(runs []*Run, before time.Time) {
 	for _, run := range runs {
-		for i := range run.Record.Attempts {
+		for i, attempt := range run.Record.Attempts {
 			run.Record.Attempts[i].Steps, run.Record.Attempts[i].Diff = nil, ""
+			for _, result := range attempt.Results {
+				for j := range result.Tests {
+					result.Tests[j].Output = ""
+				}
+			}
 		}
 		body, err := json.Marshal(run)
 		t.fail(err)
