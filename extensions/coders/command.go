@@ -101,7 +101,7 @@ func (c Command) prepare(ctx context.Context, a extensions.Assignment) (extensio
 		return extensions.Command{}, err
 	}
 	prompt := workPrompt + "\n" + brief(a)
-	command := extensions.Command{Args: []string{program}, Stdin: strings.NewReader(prompt), Readable: append([]string{home}, c.Readable...)}
+	command := extensions.Command{Args: []string{program}, Stdin: strings.NewReader(prompt), Readable: append([]string{program, home}, c.Readable...)}
 	for _, arg := range c.Args[1:] {
 		if arg == promptArgument {
 			command.Args, command.Stdin = append(command.Args, prompt), nil
@@ -121,11 +121,11 @@ func locate(name string) (program, home string, err error) {
 	if program, err = exec.LookPath(name); err != nil {
 		return "", "", err
 	}
-	program, err = filepath.EvalSymlinks(program)
-	if prefix, _, found := strings.Cut(program, "/node_modules/"); found {
-		return program, prefix + "/node_modules", err
+	home, err = filepath.EvalSymlinks(program)
+	if prefix, _, found := strings.Cut(home, "/node_modules/"); found {
+		home = prefix + "/node_modules"
 	}
-	return program, program, err
+	return program, home, err
 }
 
 // connect serves the model inside the sandbox until ctx ends, and returns what

@@ -122,12 +122,9 @@ func (t *toolbox) parse(call extensions.ToolCall) (args arguments, err error) {
 			return args, fmt.Errorf("not run: the argument %q is missing", name)
 		}
 	}
-	if path.IsAbs(args.Path) {
-		args.Path = strings.TrimPrefix(args.Path+"/", t.Checkout.Dir()+"/")
-	}
 	args.Path = path.Clean(args.Path)
 	if path.IsAbs(args.Path) || strings.HasPrefix(args.Path+"/", "../") {
-		return args, fmt.Errorf("%s is outside the repository; give a path from its root", args.Path)
+		return args, fmt.Errorf("%s is absolute or outside the repository; give a path from its root", args.Path)
 	}
 	return args, nil
 }

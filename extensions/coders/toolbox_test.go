@@ -87,7 +87,7 @@ func TestReading(t *testing.T) {
 func TestATurnsCallsTakeEffectInOrder(t *testing.T) {
 	b := newBench(t, files{"f": "#!/bin/sh\necho old\n", "gone": "x"})
 	b.steps = []step{turn(
-		call("read_file", "path", "f"), edit("old", "new"), call("read_file", "path", b.Checkout.Dir()+"/f"),
+		call("read_file", "path", "f"), edit("old", "new"), call("read_file", "path", "./f"),
 		call("run_command", "command", "./f"), call("delete_file", "path", "gone"),
 	)}
 	work := b.run()

@@ -5,7 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
@@ -27,9 +27,10 @@ func (c remoteCoder) Implement(ctx context.Context, a extensions.Assignment) (wo
 	if a.Config.Decode(&settings) != nil || settings.Timeout < 1 {
 		return work, errors.New("coder_config.timeout_seconds must be a whole number, at least 1")
 	}
-	path, err := filepath.EvalSymlinks(c.path)
-	if err != nil {
-		return work, c.blame(err)
+	// The sandbox may show the checkout at another path than Dir.
+	var inside strings.Builder
+	if _, err := a.Checkout.Run(ctx, extensions.Command{Args: []string{"pwd"}, Stdout: &inside, Timeout: callTimeout}); err != nil {
+		return work, err
 	}
 	timeout := time.Duration(settings.Timeout) * time.Second
 	ctx, cancel := context.WithCancel(ctx)
@@ -38,7 +39,7 @@ func (c remoteCoder) Implement(ctx context.Context, a extensions.Assignment) (wo
 	timedOut := false
 	running, err := launch(ctx, func(ctx context.Context, stdin, stdout *os.File) string {
 		exit, err := a.Checkout.Run(ctx, extensions.Command{
-			Args: []string{path}, Readable: []string{path}, Stdin: stdin, Stdout: stdout, Timeout: timeout,
+			Args: []string{c.path}, Readable: []string{c.path}, Stdin: stdin, Stdout: stdout, Timeout: timeout,
 		})
 		if err != nil {
 			return err.Error()
@@ -55,7 +56,8 @@ func (c remoteCoder) Implement(ctx context.Context, a extensions.Assignment) (wo
 	}
 	params := &mcp.CallToolParams{Name: c.tool, Meta: mcp.Meta{"progressToken": "coder"}, Arguments: coderCall{
 		Spec: a.Task.Text, Task: a.Task, JobID: a.JobID, Constraints: list(a.Constraints), Instructions: a.Instructions,
-		Feedback: list(a.Feedback), Workspace: a.Checkout.Dir(), Config: a.Config, Relay: openRelay(ctx, a.Model, a.Checkout.Serve),
+		Feedback: list(a.Feedback), Workspace: strings.TrimSpace(inside.String()), Config: a.Config,
+		Relay: openRelay(ctx, a.Model, a.Checkout.Serve),
 	}}
 	err = running.call(ctx, params, func(result *mcp.CallToolResult) error { return convert(result.StructuredContent, &work) })
 	running.stop()
