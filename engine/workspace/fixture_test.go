@@ -61,6 +61,7 @@ func (h *host) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if intercept := h.intercept.Load(); intercept != nil {
 		(*intercept)(w, r)
 	} else if _, password, _ := r.BasicAuth(); password != token {
+		w.Header().Set("WWW-Authenticate", "Basic")
 		w.WriteHeader(http.StatusUnauthorized)
 	} else {
 		h.backend.ServeHTTP(w, r)
