@@ -39,6 +39,9 @@ func deliver(ctx context.Context, repo *workspace.Repo, name string) (err error)
 			break
 		}
 	}
+	if err != nil && checkout != nil {
+		checkout.Close()
+	}
 	return err
 }
 

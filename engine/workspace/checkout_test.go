@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -166,6 +167,7 @@ func TestSearch(t *testing.T) {
 		{`^(One|var) [[:alpha:]]+$|\<Deep\>`, "", 9, []string{"src/a.go:2:var two", deep}},
 		{"(?i)ONE", "", 9, []string{one}},
 		{"(absent)?One|x{0}yz", "", 9, []string{one}},
+		{"[A-D]{1,2}e|[^a-z]{9}", "", 9, []string{deep}},
 		{"absent", "", 9, nil},
 	} {
 		assert.Equal(t, c.want, must(checkout.Search(t.Context(), c.pattern, c.within, c.limit))(t), c)
@@ -174,4 +176,27 @@ func TestSearch(t *testing.T) {
 	assert.ErrorContains(t, err, "not a regular expression")
 	_, err = checkout.Search(t.Context(), "x", "..", 1)
 	assert.ErrorIs(t, err, fs.ErrInvalid)
+}
+
+func FuzzSearchAgreesWithItsRegularExpression(f *testing.F) {
+	lines := []string{"func One()", "x = [1, 22]", "", "é \xff K"}
+	h := newHost(f, "")
+	checkout := h.edit("")
+	require.NoError(f, checkout.WriteFile("a", []byte(strings.Join(lines, "\n"))))
+	for _, pattern := range []string{"(One|2{2})?x", "[a-f]|", `\x{fffd}`, `[\x{fffc}-\x{fffe}]`, "(?i)k"} {
+		f.Add(pattern)
+	}
+	f.Fuzz(func(t *testing.T, pattern string) {
+		re, err := regexp.Compile(pattern)
+		if err != nil || strings.ContainsAny(pattern, "<>") { // Those make grep's word boundaries.
+			return
+		}
+		var want []string
+		for i, line := range lines {
+			if re.MatchString(line) {
+				want = append(want, fmt.Sprintf("a:%d:%s", i+1, line))
+			}
+		}
+		assert.Equal(t, want, must(checkout.Search(t.Context(), pattern, "", 9))(t))
+	})
 }

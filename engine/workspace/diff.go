@@ -21,7 +21,7 @@ func (r *Repo) diffTree(ctx context.Context, from, to string, options ...string)
 	if err := checkIDs(from, to); err != nil || from == to {
 		return "", err
 	}
-	// Git would call an id that was never fetched a bad object, which reads as damage.
+	// An id that was never fetched is ErrNoRef, where git would suggest damage.
 	for _, id := range []string{from, to} {
 		if _, _, err := r.read(folder(id).Hash); err != nil {
 			return "", err

@@ -92,13 +92,26 @@ func (r *Repo) run(ctx context.Context, c call) (string, error) {
 			words = strings.ReplaceAll(words, secret, "[hidden]")
 		}
 		err = &gitError{command: c.args[0], code: exit.ExitCode(), words: words}
-		if says(err, "is corrupt", "inflate: ", "fatal: bad object", "bad tree object", "unable to read ",
-			"fatal: not a git repository", "shallow line", "does not match index", "failed to read delta", "unresolved delta",
-			"did not send all necessary objects", "reference broken", "in .git/packed-refs") {
+		if c.args[0] != "fsck" && r.showsDamage(ctx, err) {
 			err = r.condemn(err)
 		}
 	}
 	return stdout.text.String(), err
+}
+
+// showsDamage has fsck confirm what git's words suggest, since they also quote
+// file names, and a rebuild sets back every run that shares the mirror.
+func (r *Repo) showsDamage(ctx context.Context, err error) bool {
+	if !says(err, "corrupt", "inflate: ", "bad object", "bad tree object", "unable to read ", "not a git repository", "shallow line",
+		"does not match index", "failed to read delta", "unresolved delta", "did not send all necessary objects", "reference broken", "packed-refs") {
+		return false
+	}
+	if r.local != "" {
+		return true // It would check all of the user's history.
+	}
+	_, err = r.git(ctx, "fsck", "--no-dangling")
+	_, failed := errors.AsType[*gitError](err)
+	return failed
 }
 
 // environment gives git no settings but the mirror's, and none of our secrets.

@@ -43,6 +43,16 @@ func TestMergeBaseLooksPastTheShallowBoundary(t *testing.T) {
 	assert.ErrorIs(t, err, workspace.ErrNoRef)
 }
 
+func TestAFetchKilledAfterItsPackArrivedIsRepeated(t *testing.T) {
+	t.Parallel()
+	h := newHost(t, "")
+	h.grow("trunk", 3)
+	h.grow("side", 2, "trunk~1")
+	h.fetch(trunk)
+	sh(t, h.mirror(), "rm shallow refs/fetched/*; for pack in objects/pack/*.pack; do touch ${pack%.pack}.keep; done")
+	assert.Equal(t, h.sh("git rev-parse trunk~1"), must(h.repo.MergeBase(t.Context(), h.fetch(trunk), h.fetch("refs/heads/side")))(t))
+}
+
 func TestHistoryDeepensAndHoldsOnlyAncestors(t *testing.T) {
 	t.Parallel()
 	h, ctx := newHost(t, ""), t.Context()

@@ -101,13 +101,24 @@ func (r *Repo) exclusively(ctx context.Context, work func() error) error {
 		}
 	}
 	// Whoever made these held the lock that is now ours, so it has died.
-	for _, pattern := range []string{"*.lock", "refs/fetched/*.lock", "objects/pack/tmp_pack_*", "objects/pack/*.keep"} {
-		for _, leftover := range r.glob(pattern) {
-			_ = os.Remove(filepath.Join(r.gitDir, leftover))
-		}
+	leftovers := slices.Concat(r.glob("*.lock"), r.glob("refs/fetched/*.lock"), r.glob("objects/pack/tmp_pack_*"))
+	unfinished := r.unfinished()
+	for _, keep := range unfinished {
+		pack := strings.TrimSuffix(keep, ".keep")
+		leftovers = append(leftovers, pack+".idx", pack+".pack", keep)
+	}
+	for _, name := range leftovers {
+		_ = os.Remove(filepath.Join(r.gitDir, name))
+	}
+	if len(unfinished) > 0 {
+		r.reader.stop(false)
 	}
 	return work()
 }
+
+// unfinished lists git's marks on packs whose fetch has not ended. Their commits
+// can be read, but the shallow file may not yet say that their parents cannot.
+func (m *mirror) unfinished() []string { return m.glob("objects/pack/*.keep") }
 
 func (m *mirror) glob(pattern string) []string {
 	names, _ := fs.Glob(os.DirFS(m.gitDir), pattern)

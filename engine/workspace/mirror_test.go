@@ -43,6 +43,26 @@ func TestDamageHeals(t *testing.T) {
 	}
 }
 
+func TestObjectsEmptiedByAPowerCutHealOnTheNextTry(t *testing.T) {
+	t.Parallel()
+	h := newHost(t, "echo 1 > a")
+	h.child(h.fetch(trunk), "work", "work\n")
+	sh(t, h.mirror(), "chmod -R u+w .; truncate -s 0 objects/??/*")
+	require.ErrorContains(t, deliver(t.Context(), h.repo, "work"), "try again")
+	require.NoError(t, deliver(t.Context(), h.repo, "work"))
+}
+
+func TestATreeWithAGitFolderIsRefusedAndHarmsNoOtherRun(t *testing.T) {
+	t.Parallel()
+	h := newHost(t, "echo 1 > a")
+	own := h.child(h.fetch(trunk), "own", "kept")
+	h.sh(`inner=$(printf '100644 blob %s\tobject is corrupt\n' $(git rev-parse HEAD:a) | git mktree)
+		git branch odd $(git commit-tree -m odd $(printf '040000 tree %s\t.Git\n' $inner | git mktree))`)
+	_, err := h.repo.At(h.fetch("refs/heads/odd"), nil).Edit(t.Context())
+	require.ErrorContains(t, err, "invalid path")
+	assert.Equal(t, "kept", read(t, h.repo.At(own, nil), "own"))
+}
+
 func TestSlowPacksDoNotPileUp(t *testing.T) {
 	testenv.Slow(t)
 	h := newHost(t, "echo 0 > a")

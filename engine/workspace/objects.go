@@ -33,8 +33,14 @@ func encoded(kind plumbing.ObjectType, content []byte) *plumbing.MemoryObject {
 	return &memory
 }
 
+// write reads the object back: go-git keeps a file that is already there, even
+// one that a power cut left empty.
 func (r *Repo) write(o plumbing.EncodedObject) (plumbing.Hash, error) {
-	return filesystem.NewStorage(osfs.New(r.gitDir), nil).SetEncodedObject(o)
+	id, err := filesystem.NewStorage(osfs.New(r.gitDir), nil).SetEncodedObject(o)
+	if err == nil {
+		_, err = r.readPart(id)
+	}
+	return id, err
 }
 
 // commit reads a commit, or the commit that a tag names.

@@ -66,7 +66,7 @@ func (r *Repo) Ensure(ctx context.Context, commit string) error {
 		return err
 	}
 	return r.healing(ctx, func() error {
-		if err := r.present(commit); r.local != "" || err == nil && r.sound() {
+		if err := r.present(commit); r.local != "" || err == nil && r.sound() && len(r.unfinished()) == 0 {
 			return err
 		}
 		return r.exclusively(ctx, func() error {

@@ -11,6 +11,7 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/sys/unix"
@@ -21,6 +22,8 @@ const (
 	binaryProbe = 8000
 	// searchBatch is how many files a worker gets at a time.
 	searchBatch = 64
+	// maxClassNeedles lets [A-Z] or [0-9] be looked for letter by letter.
+	maxClassNeedles = 32
 )
 
 // Search returns up to limit lines as path:line:text, from the text files that
@@ -135,7 +138,7 @@ func newQuery(pattern string, limit int) (query, error) {
 		return query{}, fmt.Errorf("the pattern is not a regular expression: %w", err)
 	}
 	compiled, err := regexp.Compile(pattern)
-	return query{compiled, needles(parsed), limit}, err
+	return query{compiled, needles(parsed.Simplify()), limit}, err
 }
 
 // needles returns texts of which every match holds at least one, or nil.
@@ -146,10 +149,23 @@ func needles(re *syntax.Regexp) (texts [][]byte) {
 		}
 		return len(slices.MinFunc(texts, func(a, b []byte) int { return cmp.Compare(len(a), len(b)) }))
 	}
+	if slices.ContainsFunc(re.Rune, func(r rune) bool { return r >= utf8.RuneSelf }) && re.Op == syntax.OpCharClass ||
+		slices.Contains(re.Rune, utf8.RuneError) {
+		return nil // It may match bytes that are not UTF-8.
+	}
 	switch re.Op {
 	case syntax.OpLiteral:
 		if re.Flags&syntax.FoldCase == 0 {
 			return [][]byte{[]byte(string(re.Rune))}
+		}
+	case syntax.OpCharClass:
+		for bounds := range slices.Chunk(re.Rune, 2) {
+			if len(texts)+int(bounds[1]-bounds[0]) > maxClassNeedles {
+				return nil
+			}
+			for r := bounds[0]; r <= bounds[1]; r++ {
+				texts = append(texts, []byte(string(r)))
+			}
 		}
 	case syntax.OpCapture, syntax.OpPlus, syntax.OpConcat:
 		for _, sub := range re.Sub {

@@ -76,6 +76,8 @@ func (r *Repo) fill(ctx context.Context, s slot, root entry) error {
 		env:  []string{"GIT_INDEX_FILE=" + s.index(), "GIT_WORK_TREE=" + s.work()},
 	}
 	if had != "" {
+		// Git reads again every file as young as its index. The reset has vouched for them.
+		_ = os.Chtimes(s.index(), time.Time{}, time.Now().Add(time.Hour))
 		if _, err := r.run(ctx, write); err == nil || ctx.Err() != nil {
 			return err
 		}
