@@ -1,0 +1,151 @@
+package sandbox
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"syscall"
+	"time"
+)
+
+const pollEvery = 200 * time.Millisecond
+
+// rootDir is where, in Scratch, the full tier builds its view of the file system.
+const rootDir = "root"
+
+type process struct {
+	pid, parent int
+	memory      int64
+}
+
+// reap waits for commands, and for the orphans that the helper inherits from them.
+func (h *helper) reap() {
+	for {
+		var status syscall.WaitStatus
+		pid, err := syscall.Wait4(-1, &status, 0, nil)
+		if errors.Is(err, syscall.ECHILD) {
+			<-h.started
+		}
+		h.mu.Lock()
+		if command := h.running[pid]; command != nil {
+			if delete(h.running, pid); !adoptsOrphans {
+				_ = syscall.Kill(-pid, syscall.SIGKILL)
+			}
+			command.ended <- status
+		}
+		h.mu.Unlock()
+	}
+}
+
+// descendants lists the sandbox's processes, less the trees of those that are spared.
+func (h *helper) descendants(spared func(pid int) bool) []process {
+	children := map[int][]process{}
+	for _, p := range h.jail.processes() {
+		if !spared(p.pid) {
+			children[p.parent] = append(children[p.parent], p)
+		}
+	}
+	found := children[os.Getpid()]
+	for i := 0; i < len(found); i++ {
+		found = append(found, children[found[i].pid]...)
+		delete(children, found[i].pid)
+	}
+	return found
+}
+
+// end kills the chosen commands. Orphans go too, since nothing says whose they were.
+func (h *helper) end(chosen func(command int) bool) {
+	for more := true; more; time.Sleep(time.Millisecond) {
+		h.mu.Lock()
+		more = h.kill(chosen)
+		h.mu.Unlock()
+	}
+}
+
+func (h *helper) kill(chosen func(command int) bool) (foundAny bool) {
+	all := true
+	for pid := range h.running {
+		if all = all && chosen(pid); chosen(pid) {
+			_ = syscall.Kill(-pid, syscall.SIGKILL)
+		}
+	}
+	if all && h.plan.Policy.Tier == Full && os.Getpid() == 1 {
+		_ = syscall.Kill(-1, syscall.SIGKILL) // the whole PID namespace at once, which no fork outruns
+	}
+	victims := h.descendants(func(pid int) bool { return h.running[pid] != nil && !chosen(pid) })
+	for _, victim := range victims {
+		_ = syscall.Kill(victim.pid, syscall.SIGKILL)
+	}
+	return len(victims) > 0
+}
+
+// shutDown returns once the kernel says that no child is left, and lets no other start.
+func (h *helper) shutDown() {
+	h.mu.Lock()
+	for {
+		pid, err := syscall.Wait4(-1, nil, syscall.WNOHANG, nil)
+		if errors.Is(err, syscall.ECHILD) {
+			return
+		}
+		if pid <= 0 {
+			h.kill(func(int) bool { return true })
+			time.Sleep(time.Millisecond)
+		}
+	}
+}
+
+// watch holds the sandbox to its limits.
+func (h *helper) watch() {
+	limits := h.plan.Policy.Limits
+	go func() {
+		// Walking a large checkout is slow, so it gets a tenth of a core at most.
+		for pause := pollEvery; ; {
+			time.Sleep(pause)
+			start := time.Now()
+			if h.diskUsed() > limits.DiskMB<<20 {
+				h.exceeded("disk")
+			}
+			pause = max(pollEvery, 10*time.Since(start))
+		}
+	}()
+	for range time.Tick(pollEvery) {
+		processes := h.descendants(func(int) bool { return false })
+		var memory int64
+		for _, p := range processes {
+			memory += p.memory
+		}
+		if len(processes) > limits.Processes {
+			h.exceeded("processes")
+		} else if memory > limits.MemoryMB<<20 {
+			h.exceeded("memory")
+		}
+	}
+}
+
+func (h *helper) exceeded(limit string) {
+	h.mu.Lock()
+	for _, command := range h.running {
+		command.limit = limit
+	}
+	h.mu.Unlock()
+	h.end(func(int) bool { return true })
+}
+
+func (h *helper) diskUsed() (bytes int64) {
+	for _, dir := range []string{h.plan.Dir, h.plan.Scratch} {
+		_ = filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
+			if path == filepath.Join(h.plan.Scratch, rootDir) {
+				return fs.SkipDir
+			}
+			if err == nil {
+				if info, err := entry.Info(); err == nil {
+					// An empty file still takes an inode.
+					bytes += max(info.Sys().(*syscall.Stat_t).Blocks, 1) * 512
+				}
+			}
+			return nil
+		})
+	}
+	return bytes
+}
