@@ -172,7 +172,7 @@ func (c *Checkout) change(op, name string, do func(name string) error) error {
 
 // Close ends every process, and resets the folder in the background.
 func (c *Checkout) Close() error {
-	err := c.endProcesses()
+	err := c.closeProcesses()
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.closed {

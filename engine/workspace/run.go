@@ -1,75 +1,94 @@
 package workspace
 
 import (
+	"cmp"
 	"context"
-	"errors"
-	"net"
+	"io/fs"
 	"net/http"
-	"os"
-	"os/exec"
-	"syscall"
-	"time"
+	"sync"
 
+	"github.com/snodo-bot/snodo-bot/engine/sandbox/egress"
 	"github.com/snodo-bot/snodo-bot/extensions"
 )
 
-// Environment says how a run's dependencies are prepared.
-type Environment struct {
-	// Trusted is the default branch's commit.
-	Trusted string
-	// PrepareCommand replaces the detected command, unless it is nil.
-	PrepareCommand *string
+// processes holds a checkout's session, from its first command until Snapshot or Close.
+type processes struct {
+	mu      sync.Mutex
+	session *session
+	closed  bool
 }
 
-// Notes are things about the environment that a reader should know.
-func (e *Environment) Notes() []string { return nil }
-
-// Prepare makes the commit's dependencies ready. None are installed yet.
-func (w *Workspace) Prepare(context.Context) error { return nil }
-
-// processes is a checkout's running commands.
-type processes struct{}
-
-// endProcesses is called by Snapshot and by each Close. After it, nothing that
-// Run started may write to the checkout; if it fails, the folder is not reused.
-func (c *Checkout) endProcesses() error {
-	c.processes = processes{}
-	return nil
-}
-
-// Run runs a command in the checkout's root, with no sandbox yet.
+// Run runs a command in the sandbox, with the dependencies prepared.
 func (c *Checkout) Run(ctx context.Context, command extensions.Command) (extensions.Exit, error) {
-	timed := ctx
-	if command.Timeout > 0 {
-		var cancel context.CancelFunc
-		timed, cancel = context.WithTimeout(ctx, command.Timeout)
-		defer cancel()
-	}
-	output := &capped{limit: 1 << 20}
-	cmd := exec.CommandContext(timed, command.Args[0], command.Args[1:]...)
-	cmd.Dir, cmd.Env = c.Dir(), append([]string{"PATH=" + os.Getenv("PATH"), "HOME=" + os.Getenv("HOME")}, command.Env...)
-	cmd.Stdin, cmd.Stdout, cmd.Stderr = command.Stdin, output, output
-	if command.Stdout != nil {
-		cmd.Stdout = command.Stdout
-	}
-	cmd.SysProcAttr, cmd.WaitDelay = childAttributes(), time.Second
-	if err := cmd.Start(); err != nil {
+	s, err := c.session(ctx)
+	if err != nil {
 		return extensions.Exit{}, err
 	}
-	_ = cmd.Wait()
-	_ = syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL)
-	timedOut := errors.Is(timed.Err(), context.DeadlineExceeded)
-	return extensions.Exit{Code: cmd.ProcessState.ExitCode(), Output: output.text.String(), TimedOut: timedOut}, ctx.Err()
+	if changesDependencies(command) {
+		return s.fetch(ctx, command, s.narrowRules())
+	}
+	// A command whose output is parsed is a coder, which must be able to mend the manifests.
+	if failed, err := s.catchUp(ctx); err != nil || failed.Code != 0 && command.Stdout == nil {
+		return failed, err
+	}
+	if err := s.turns.Acquire(ctx, 1); err != nil {
+		return extensions.Exit{}, err
+	}
+	defer s.turns.Release(1)
+	return s.run(ctx, command, " A package manager's own command, such as npm install NAME, may reach its registry when it is run alone.")
 }
 
-// Serve makes a handler reachable from commands until ctx ends.
+// Serve makes a handler reachable from commands until ctx ends, or the checkout's processes do.
 func (c *Checkout) Serve(ctx context.Context, handler http.Handler) (url string, err error) {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	s, err := c.session(ctx)
 	if err != nil {
 		return "", err
 	}
-	server := &http.Server{Handler: handler, ReadHeaderTimeout: time.Minute}
-	go func() { _ = server.Serve(listener) }()
-	context.AfterFunc(ctx, func() { server.Close() })
+	listener, err := s.box.Listen("0")
+	if err != nil {
+		return "", err
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	context.AfterFunc(s.alive, cancel)
+	go egress.Serve(ctx, listener, handler)
 	return "http://" + listener.Addr().String(), nil
+}
+
+func (c *Checkout) session(ctx context.Context) (*session, error) {
+	c.processes.mu.Lock()
+	defer c.processes.mu.Unlock()
+	if c.processes.closed {
+		return nil, fs.ErrClosed
+	}
+	if c.processes.session == nil {
+		env := cmp.Or(c.workspace.env, &Environment{})
+		state, err := c.repo.prepared(ctx, env)
+		if err != nil {
+			return nil, err
+		}
+		if c.processes.session, err = c.startSession(ctx, env, state); err != nil {
+			return nil, err
+		}
+	}
+	return c.processes.session, nil
+}
+
+// endProcesses leaves nothing that could write to the checkout, and nothing in
+// it that preparation put there. If it fails, the folder is not reused.
+func (c *Checkout) endProcesses() error {
+	c.processes.mu.Lock()
+	defer c.processes.mu.Unlock()
+	s := c.processes.session
+	if c.processes.session = nil; s == nil {
+		return nil
+	}
+	return s.end()
+}
+
+// closeProcesses also lets no other start.
+func (c *Checkout) closeProcesses() error {
+	c.processes.mu.Lock()
+	c.processes.closed = true
+	c.processes.mu.Unlock()
+	return c.endProcesses()
 }

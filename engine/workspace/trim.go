@@ -19,7 +19,7 @@ func (m *Manager) Trim(budgetBytes int64) error {
 		used time.Time
 	}
 	var candidates []candidate
-	for _, pattern := range []string{"*/checkouts/*", "*"} {
+	for _, pattern := range []string{"*/checkouts/*", "*/built/*", "*"} {
 		locks, _ := fs.Glob(os.DirFS(m.dir), pattern+lockSuffix)
 		for _, name := range locks {
 			name = filepath.Join(m.dir, name)
