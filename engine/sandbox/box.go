@@ -30,6 +30,8 @@ type Spec struct {
 	Layers map[string]string
 	// Objects is a folder of git objects to read.
 	Objects string
+	// Programs is a folder of the checkout to put first on PATH.
+	Programs string
 }
 
 // In the full tier these are at the same paths in every sandbox, so that

@@ -21,7 +21,7 @@ func environment(spec Spec) []string {
 		if spec.Policy.Tier == Full {
 			temp = "/tmp"
 		}
-		env = append(env, "HOME="+filepath.Join(scratch, HomeDir), "USER=sandbox", "TMPDIR="+temp)
+		env = append(env, "HOME="+filepath.Join(scratch, HomeDir), "USER=sandbox", "TMPDIR="+temp, "GIT_CONFIG_NOSYSTEM=1")
 		// rustup looks in $HOME, which is no longer the server's.
 		if rustup := filepath.Join(os.Getenv("HOME"), ".rustup"); exists(rustup) {
 			env = append(env, "RUSTUP_HOME="+rustup)
@@ -32,7 +32,10 @@ func environment(spec Spec) []string {
 			env = append(env, name+"="+value)
 		}
 	}
-	return append(env, spec.Policy.Env...)
+	if env = append(env, spec.Policy.Env...); spec.Programs != "" {
+		env = append(env, "PATH="+filepath.Join(spec.Inside().Dir, spec.Programs)+":"+lookup(env, "PATH"))
+	}
+	return env
 }
 
 // toolchainVariables name folders that hold a toolchain and nothing else.

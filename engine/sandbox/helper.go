@@ -39,6 +39,8 @@ type helper struct {
 	// started wakes reap.
 	started chan struct{}
 
+	// ending is held while processes are killed, so that a new command is not among them.
+	ending sync.Mutex
 	// mu is held while a command starts, so none is reaped or ended before it is listed.
 	mu      sync.Mutex
 	running map[int]*command
@@ -121,7 +123,7 @@ func (h *helper) answer(socket *os.File, streams []*os.File) {
 	case req.Listen != "":
 		files, err = listen(req.Listen)
 	case req.EndAll:
-		h.end(func(int) bool { return true })
+		h.end(everyCommand, "")
 	}
 	if err != nil {
 		answer.Error = err.Error()
@@ -156,6 +158,7 @@ func (h *helper) run(req request, streams []*os.File, caller io.Reader) (reply, 
 	started := &command{ended: make(chan syscall.WaitStatus, 1)}
 	var pid int
 	var notRun error
+	h.ending.Lock()
 	h.mu.Lock()
 	err := h.jail.within(req.Grants, func() {
 		dir := h.plan.Inside().Dir
@@ -167,6 +170,7 @@ func (h *helper) run(req request, streams []*os.File, caller io.Reader) (reply, 
 		h.running[pid] = started
 	}
 	h.mu.Unlock()
+	h.ending.Unlock()
 	if err != nil {
 		return reply{}, err
 	}
@@ -188,7 +192,7 @@ func (h *helper) run(req request, streams []*os.File, caller io.Reader) (reply, 
 	select {
 	case status = <-started.ended:
 	case <-cancelled:
-		h.end(func(command int) bool { return command == pid })
+		h.end(pid, "")
 		status = <-started.ended
 	}
 	answer := reply{Code: status.ExitStatus(), Limit: started.limit}

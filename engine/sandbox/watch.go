@@ -39,10 +39,10 @@ func (h *helper) reap() {
 }
 
 // descendants lists the sandbox's processes, less the trees of those that are spared.
-func (h *helper) descendants(spared func(pid int) bool) []process {
+func (h *helper) descendants(spared map[int]bool) []process {
 	children := map[int][]process{}
 	for _, p := range h.jail.processes() {
-		if !spared(p.pid) {
+		if !spared[p.pid] {
 			children[p.parent] = append(children[p.parent], p)
 		}
 	}
@@ -54,26 +54,38 @@ func (h *helper) descendants(spared func(pid int) bool) []process {
 	return found
 }
 
-// end kills the chosen commands. Orphans go too, since nothing says whose they were.
-func (h *helper) end(chosen func(command int) bool) {
-	for more := true; more; time.Sleep(time.Millisecond) {
+const everyCommand = 0
+
+// end kills one command or all, and tells them which limit did it, if any.
+// Orphans go too, since nothing says whose they were.
+func (h *helper) end(chosen int, limit string) {
+	h.ending.Lock()
+	defer h.ending.Unlock()
+	for {
 		h.mu.Lock()
-		more = h.kill(chosen)
+		foundAny := h.kill(chosen, limit)
 		h.mu.Unlock()
+		if !foundAny {
+			return
+		}
+		time.Sleep(time.Millisecond)
 	}
 }
 
-func (h *helper) kill(chosen func(command int) bool) (foundAny bool) {
-	all := true
-	for pid := range h.running {
-		if all = all && chosen(pid); chosen(pid) {
-			_ = syscall.Kill(-pid, syscall.SIGKILL)
+func (h *helper) kill(chosen int, limit string) (foundAny bool) {
+	spared := map[int]bool{}
+	for pid, command := range h.running {
+		if chosen != everyCommand && chosen != pid {
+			spared[pid] = true
+			continue
 		}
+		command.limit = limit
+		_ = syscall.Kill(-pid, syscall.SIGKILL)
 	}
-	if all && h.plan.Policy.Tier == Full && os.Getpid() == 1 {
+	if len(spared) == 0 && h.plan.Policy.Tier == Full && os.Getpid() == 1 {
 		_ = syscall.Kill(-1, syscall.SIGKILL) // the whole PID namespace at once, which no fork outruns
 	}
-	victims := h.descendants(func(pid int) bool { return h.running[pid] != nil && !chosen(pid) })
+	victims := h.descendants(spared)
 	for _, victim := range victims {
 		_ = syscall.Kill(victim.pid, syscall.SIGKILL)
 	}
@@ -89,7 +101,7 @@ func (h *helper) shutDown() {
 			return
 		}
 		if pid <= 0 {
-			h.kill(func(int) bool { return true })
+			h.kill(everyCommand, "")
 			time.Sleep(time.Millisecond)
 		}
 	}
@@ -104,32 +116,23 @@ func (h *helper) watch() {
 			time.Sleep(pause)
 			start := time.Now()
 			if h.diskUsed() > limits.DiskMB<<20 {
-				h.exceeded("disk")
+				h.end(everyCommand, "disk")
 			}
 			pause = max(pollEvery, 10*time.Since(start))
 		}
 	}()
 	for range time.Tick(pollEvery) {
-		processes := h.descendants(func(int) bool { return false })
+		processes := h.descendants(nil)
 		var memory int64
 		for _, p := range processes {
 			memory += p.memory
 		}
 		if len(processes) > limits.Processes {
-			h.exceeded("processes")
+			h.end(everyCommand, "processes")
 		} else if memory > limits.MemoryMB<<20 {
-			h.exceeded("memory")
+			h.end(everyCommand, "memory")
 		}
 	}
-}
-
-func (h *helper) exceeded(limit string) {
-	h.mu.Lock()
-	for _, command := range h.running {
-		command.limit = limit
-	}
-	h.mu.Unlock()
-	h.end(func(int) bool { return true })
 }
 
 func (h *helper) diskUsed() (bytes int64) {

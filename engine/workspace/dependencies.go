@@ -31,7 +31,7 @@ func (s *session) catchUp(ctx context.Context) (extensions.Exit, error) {
 	if last.stamp == s.stamp(last.manifests) {
 		return last.failure, nil
 	}
-	how, err := s.env.recipe(ctx, s.checkout)
+	how, err := s.env.recipe(ctx, withoutLayers{s})
 	if err == nil && how.digest != last.digest {
 		if last.failure = (extensions.Exit{}); how.Command != "" {
 			exit, err := s.fetch(ctx, extensions.Shell(how.Command, prepareTimeout), s.narrowRules())
@@ -42,7 +42,7 @@ func (s *session) catchUp(ctx context.Context) (extensions.Exit, error) {
 				exit.Output = fmt.Sprintf("The command was not run: the manifests changed, and `%s` %s.\n%s", how.Command, ending(exit), exit.Output)
 				last.failure = exit
 			}
-			how, _ = s.env.recipe(ctx, s.checkout) // It may have updated a lockfile.
+			how, _ = s.env.recipe(ctx, withoutLayers{s}) // It may have updated a lockfile.
 		}
 	}
 	if err == nil {
@@ -65,7 +65,7 @@ func (s *session) stamp(manifests []string) string {
 // narrowRules are for preparing any code but the default branch's: what that
 // needed, and the package manager's own registry.
 func (s *session) narrowRules() egress.Rules {
-	detected, _ := project.Prepare(s.checkout)
+	detected, _ := project.Prepare(withoutLayers{s})
 	rules := egress.Rules{Named: s.spec.Policy.Egress, Public: detected.Registries}
 	for _, reached := range s.state.Reached {
 		if i := slices.IndexFunc(s.spec.Policy.Private, func(source egress.Source) bool { return source.URL == reached }); i >= 0 {

@@ -8,7 +8,6 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"path"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -175,8 +174,7 @@ func (w *Workspace) prepareInto(ctx context.Context, dir string, how recipe) err
 	return os.WriteFile(filepath.Join(dir, stateFile), content, 0o600)
 }
 
-// additions lists the topmost files and folders that the commit lacks. A lockfile
-// is left out, or every checkout's manifests would differ from the default branch's.
+// additions lists the topmost files and folders that the commit lacks.
 func (c *Checkout) additions(ctx context.Context) (names []string, err error) {
 	stamps, err := c.stamps()
 	if err != nil {
@@ -184,35 +182,12 @@ func (c *Checkout) additions(ctx context.Context) (names []string, err error) {
 	}
 	err = c.walk(ctx, func(f found) bool {
 		mode := stamps[f.path].mode
-		if mode == filemode.Empty && !isGitDir(f.Name()) && f.Name() != "__pycache__" && (f.IsDir() || !project.IsManifest(f.path)) {
+		if mode == filemode.Empty && !isGitDir(f.Name()) && f.Name() != "__pycache__" {
 			names = append(names, f.path)
 		}
 		return f.IsDir() && mode == filemode.Dir
 	})
 	return names, err
-}
-
-// placeLayers chooses what of the prepared state this checkout gets. A change may
-// have put a file or a link where a layer goes, and then keeps its own.
-func (s *session) placeLayers() {
-	if s.state.built == nil {
-		return
-	}
-	s.spec.Home = filepath.Join(s.state.built.dir, sandbox.HomeDir)
-	for i, name := range s.state.Layers {
-		from, parent := filepath.Join(s.state.built.dir, strconv.Itoa(i)), filepath.Join(s.spec.Dir, path.Dir(name))
-		target, _ := filepath.EvalSymlinks(parent)
-		_, taken := s.checkout.root.Lstat(name)
-		_, notVirtualenv := os.Stat(filepath.Join(from, "pyvenv.cfg"))
-		switch {
-		case target != parent || !os.IsNotExist(taken):
-			s.installed.digest = ""
-		case notVirtualenv == nil && s.spec.Policy.Tier != sandbox.Full:
-			s.installed.digest = "" // It names the folder it was made in, so this checkout makes its own.
-		default:
-			s.spec.Layers[name] = from
-		}
-	}
 }
 
 func ending(exit extensions.Exit) string {

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"net"
 	"os"
 	"path/filepath"
@@ -66,6 +65,10 @@ func (c *Checkout) startSession(ctx context.Context, env *Environment, state *pr
 	}
 	if err := errors.Join(removeAll(s.spec.Scratch), os.MkdirAll(s.stateFile(""), 0o700)); err != nil {
 		return nil, err
+	}
+	// A change that commits such a folder does not get to replace the test runner with it.
+	if _, err := c.root.Lstat(".venv"); err != nil {
+		s.spec.Programs = ".venv/bin"
 	}
 	s.placeLayers()
 	s.proxy = egress.New(egress.System(), func(host string) {
@@ -181,16 +184,6 @@ func (s *session) end() error {
 	}
 	defer s.state.built.release()
 	defer s.history.release()
-	c := s.checkout
-	c.mu.Lock()
-	written := slices.Collect(maps.Keys(c.written))
-	c.mu.Unlock()
-	err := removeAll(s.spec.Scratch)
-	for _, name := range append(slices.Collect(maps.Keys(s.spec.Layers)), ".git") {
-		if !slices.ContainsFunc(written, func(file string) bool { return strings.HasPrefix(file+"/", name+"/") }) {
-			unlock(c.root, name)
-			_ = c.root.RemoveAll(name) // fails if a command has replaced its folder, and then it is gone
-		}
-	}
-	return err
+	s.removeLayers()
+	return removeAll(s.spec.Scratch)
 }
