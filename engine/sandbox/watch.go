@@ -138,7 +138,7 @@ func (h *helper) watch() {
 func (h *helper) diskUsed() (bytes int64) {
 	for _, dir := range []string{h.plan.Dir, h.plan.Scratch} {
 		_ = filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
-			if path == filepath.Join(h.plan.Scratch, rootDir) {
+			if h.plan.Policy.Tier == Full && path == filepath.Join(h.plan.Scratch, rootDir) {
 				return fs.SkipDir
 			}
 			if err == nil {

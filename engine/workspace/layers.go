@@ -71,6 +71,10 @@ func (w withoutLayers) Open(name string) (fs.File, error) {
 	if !fs.ValidPath(name) || layerOf(w.spec.Layers, name) != "." {
 		return nil, fs.ErrNotExist
 	}
+	// A command can make a manifest of any size, and detection reads them whole.
+	if info, err := w.checkout.root.Stat(name); err == nil && info.Size() > w.checkout.repo.manager.Limits.FileBytes {
+		return nil, ErrTooLarge
+	}
 	return w.checkout.Open(name)
 }
 

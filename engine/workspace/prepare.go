@@ -1,6 +1,7 @@
 package workspace
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/json"
@@ -75,16 +76,16 @@ func (e *Environment) recipe(ctx context.Context, files extensions.Files) (r rec
 	sum := sha256.New()
 	fmt.Fprintf(sum, "%q", r.Command)
 	for _, name := range paths {
-		if project.IsManifest(name) || slices.Contains(named, name) {
+		if (project.IsManifest(name) || slices.Contains(named, name)) && ctx.Err() == nil {
 			r.manifests = append(r.manifests, name)
 			fmt.Fprintf(sum, "%q%x", name, hashFile(files, name))
 		}
 	}
 	r.digest = fmt.Sprintf("%x", sum.Sum(nil))
-	return r, err
+	return r, cmp.Or(err, ctx.Err())
 }
 
-// hashFile streams, since a command may have made the file any size. One that cannot be read is empty.
+// hashFile takes a file that cannot be read as empty.
 func hashFile(files fs.FS, name string) []byte {
 	sum := sha256.New()
 	if file, err := files.Open(name); err == nil {
@@ -170,8 +171,14 @@ func (w *Workspace) prepareInto(ctx context.Context, dir string, how recipe) err
 	if err := os.Rename(filepath.Join(s.spec.Scratch, sandbox.HomeDir), filepath.Join(dir, sandbox.HomeDir)); err != nil {
 		return err
 	}
+	kept, err := os.OpenRoot(dir)
+	if err != nil {
+		return err
+	}
+	defer kept.Close()
+	unlock(kept, sandbox.HomeDir) // Go's read-only folders would stop an operator's rm -r.
 	content, _ := json.Marshal(state)
-	return os.WriteFile(filepath.Join(dir, stateFile), content, 0o600)
+	return kept.WriteFile(stateFile, content, 0o600)
 }
 
 // additions lists the topmost files and folders that the commit lacks.
