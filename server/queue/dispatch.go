@@ -3,6 +3,7 @@ package queue
 import (
 	"cmp"
 	"crypto/rand"
+	"errors"
 	"slices"
 	"time"
 
@@ -46,12 +47,14 @@ func (p *pool) fairest(candidates []store.Candidate) store.Candidate {
 	return next
 }
 
-// start is a worker on its way to a job.
-type start struct {
+// worker is on its way to a job. With no pool, it only gives the job back.
+type worker struct {
 	pool *pool
 	// tried gets the result of the attempt to claim the job.
 	tried chan error
 }
+
+func newWorker(p *pool) *worker { return &worker{pool: p, tried: make(chan error, 1)} }
 
 // dispatch gives each free worker of a pool the next job.
 func (q *Queue) dispatch(p *pool) {
@@ -74,47 +77,50 @@ func (q *Queue) dispatch(p *pool) {
 
 // begin hands a job to a worker, and returns once the next choice would see that.
 func (q *Queue) begin(p *pool, next store.Candidate) error {
-	worker := &start{pool: p, tried: make(chan error, 1)}
 	if next.RunID == "" {
-		go q.turn(next.Seq, "", worker)
-		return <-worker.tried
+		w := newWorker(p)
+		go q.turn(next.Seq, "", w)
+		return <-w.tried
 	}
 	id := next.RunID + "/" + rand.Text()
-	q.mu.Lock()
-	q.starting[id] = worker
-	q.mu.Unlock()
+	w := q.reserve(id, p)
 	// Started directly, it skips the polling of a DBOS queue.
 	if _, err := dbos.RunWorkflow(q.dbos, q.workflow, next.Seq, dbos.WithWorkflowID(id)); err != nil {
-		if q.takeStart(id) != nil {
-			p.workers.Release(1)
-		}
-		return err
+		q.forsake(id, err)
 	}
-	select {
-	case err := <-worker.tried:
-		return err
-	case <-time.After(q.options.Lease):
-		// DBOS runs nothing if it finds the workflow begun, as after a commit whose reply was lost.
-		if q.takeStart(id) != nil {
-			p.workers.Release(1)
-		}
-		return nil
-	}
+	return <-w.tried
 }
 
-func (q *Queue) takeStart(workflow string) *start {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	defer delete(q.starting, workflow)
-	return q.starting[workflow]
+// reserve keeps a worker for a workflow, but not for ever: another node may
+// resume it, and DBOS runs nothing after a commit whose reply was lost.
+func (q *Queue) reserve(workflow string, p *pool) *worker {
+	w := newWorker(p)
+	q.reserved.Store(workflow, w)
+	time.AfterFunc(5*time.Second, func() { q.forsake(workflow, errors.New("the workflow did not start")) })
+	return w
+}
+
+func (q *Queue) forsake(workflow string, why error) {
+	if reserved, ok := q.reserved.LoadAndDelete(workflow); ok {
+		w := reserved.(*worker)
+		w.pool.workers.Release(1)
+		w.tried <- why
+	}
 }
 
 // workflow is one turn of a run. The claim is made inside it, so that every
 // claimed run has a workflow that DBOS can resume.
 func (q *Queue) workflow(ctx dbos.Context, job int64) (struct{}, error) {
 	id, err := dbos.GetWorkflowID(ctx)
-	if err == nil {
-		q.turn(job, id, q.takeStart(id))
+	if err != nil {
+		return struct{}{}, err
 	}
-	return struct{}{}, err
+	w := newWorker(nil)
+	if reserved, ok := q.reserved.LoadAndDelete(id); ok {
+		w = reserved.(*worker)
+	} else if p := q.pools[store.Workers]; p.workers.TryAcquire(1) {
+		w.pool = p
+	}
+	q.turn(job, id, w)
+	return struct{}{}, nil
 }

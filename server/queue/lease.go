@@ -16,11 +16,7 @@ import (
 // watch keeps this node's leases, takes over from dead nodes, and notices what
 // other nodes have queued or stopped.
 func (q *Queue) watch() {
-	interval := 5 * time.Second
-	if q.store.Shared() {
-		interval = 500 * time.Millisecond
-	}
-	ticker := time.NewTicker(min(interval, q.options.Lease/4))
+	ticker := time.NewTicker(min(500*time.Millisecond, q.options.Lease/4))
 	defer ticker.Stop()
 	for {
 		select {

@@ -64,9 +64,10 @@ type Queue struct {
 	endLife, endIntake context.CancelCauseFunc
 	loops, working     sync.WaitGroup
 
+	// reserved has the worker that waits for each workflow.
+	reserved sync.Map
+
 	mu sync.Mutex
-	// starting holds the workflows that a dispatcher has found a worker for.
-	starting map[string]*start
 	// held has the means to cancel each claim's work.
 	held map[string]context.CancelCauseFunc
 }
@@ -75,7 +76,7 @@ type Queue struct {
 func New(s *store.Store, options Options) *Queue {
 	options.Lease = cmp.Or(options.Lease, 30*time.Second)
 	q := &Queue{
-		store: s, options: options, starting: map[string]*start{}, held: map[string]context.CancelCauseFunc{},
+		store: s, options: options, held: map[string]context.CancelCauseFunc{},
 		pools: map[store.Pool]*pool{store.Quick: newPool(store.Quick, quickWorkers), store.Workers: newPool(store.Workers, options.Workers)},
 	}
 	q.life, q.endLife = context.WithCancelCause(context.Background())
@@ -98,8 +99,15 @@ func (q *Queue) Launch(handler Handler) (err error) {
 		return fmt.Errorf("opening the workflows: %w", err)
 	}
 	dbos.RegisterWorkflow(q.dbos, q.workflow, dbos.WithWorkflowName("run"))
-	if err := q.store.Restarted(q.life, q.options.Lease); err != nil {
+	interrupted, err := q.store.Restarted(q.life, q.options.Lease)
+	if err != nil {
 		return err
+	}
+	// The runs that were cut short get their workers back before any new run does.
+	for _, workflow := range interrupted {
+		if p := q.pools[store.Workers]; p.workers.TryAcquire(1) {
+			q.reserve(workflow, p)
+		}
 	}
 	if err := dbos.Launch(q.dbos); err != nil {
 		return fmt.Errorf("resuming the workflows: %w", err)

@@ -26,7 +26,8 @@ const (
 // Retryable reports whether work that fails with this error is parked and done again.
 func Retryable(err error) bool {
 	failure, ok := errors.AsType[*providers.ProviderError](err)
-	return ok && failure.Retryable() || errors.Is(err, store.ErrUnavailable) || errors.Is(err, workspace.ErrUnreachable)
+	return ok && failure.Retryable() || errors.Is(err, workspace.ErrUnreachable) ||
+		errors.Is(err, store.ErrUnavailable) || errors.Is(err, store.ErrNotOwner)
 }
 
 // retry decides what follows a failure. Nil means nothing.

@@ -16,35 +16,24 @@ import (
 // settleTimeout bounds the wait for cancelled work to be given back.
 const settleTimeout = 4 * time.Second
 
-// turn claims a job, works on it and records the result. A resumed workflow
-// comes with no worker, and goes back to the queue if none is free.
-func (q *Queue) turn(seq int64, workflow string, worker *start) {
-	if worker == nil {
-		worker = &start{tried: make(chan error, 1)}
-		if p := q.pools[store.Workers]; p.workers.TryAcquire(1) {
-			worker.pool = p
-		}
+// turn claims a job, works on it and records the result.
+func (q *Queue) turn(seq int64, workflow string, w *worker) {
+	if w.pool != nil {
+		defer w.pool.workers.Release(1)
 	}
 	q.mu.Lock()
-	open := q.intake.Err() == nil
-	if open {
+	able := w.pool != nil && q.intake.Err() == nil
+	if able {
 		q.working.Add(1)
 		defer q.working.Done()
 	}
 	q.mu.Unlock()
-	if worker.pool != nil {
-		defer worker.pool.workers.Release(1)
-	}
-	if !open {
-		worker.tried <- ErrHandedOver
-		return
-	}
 	job, err := q.store.Claim(q.life, seq, workflow, q.options.Lease)
-	if worker.tried <- err; job == nil {
+	if w.tried <- err; job == nil {
 		return
 	}
 	setback := &store.Setback{Abandon: job.Abandon}
-	if worker.pool != nil {
+	if able {
 		setback = q.work(job)
 	}
 	q.settle(job, setback)

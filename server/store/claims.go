@@ -100,10 +100,10 @@ func (s *Store) Finish(ctx context.Context, job *Job) error {
 	})
 }
 
-// Restarted counts a crash for each job that this node held before it started.
-func (s *Store) Restarted(ctx context.Context, lease time.Duration) error {
-	_, err := s.orphan(ctx, lease, `claim <> 'lost' AND node = $2`, s.node)
-	return err
+// Restarted counts a crash for each job that this node held before it started,
+// and returns the workflows to resume.
+func (s *Store) Restarted(ctx context.Context, lease time.Duration) ([]string, error) {
+	return s.orphan(ctx, lease, `node = $2`, s.node)
 }
 
 // Expire counts a crash for each job whose lease has run out, and returns the
