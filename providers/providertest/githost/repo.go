@@ -67,6 +67,17 @@ func (r *Repo) Git(args ...string) (string, error) {
 	return strings.TrimSpace(out), err
 }
 
+// GitAs is Git with an author for the commit that it makes.
+func (r *Repo) GitAs(name, email string, args ...string) (string, error) {
+	return r.Git(append([]string{"-c", "author.name=" + name, "-c", "author.email=" + email}, args...)...)
+}
+
+// ReadFile returns a file as it is at a revision.
+func (r *Repo) ReadFile(revision, path string) ([]byte, error) {
+	content, err := r.run(nil, "cat-file", "blob", revision+":"+path)
+	return []byte(content), err
+}
+
 // Refs maps the full name of every ref to its commit.
 func (r *Repo) Refs() map[string]string {
 	r.mu.Lock()
@@ -172,9 +183,7 @@ func (r *Repo) command(args ...string) *exec.Cmd {
 	cmd.Env = []string{
 		"PATH=" + os.Getenv("PATH"), "GIT_CONFIG_NOSYSTEM=1", "GIT_CONFIG_GLOBAL=" + os.DevNull,
 		"GIT_CONFIG_PARAMETERS='gc.auto=0' 'maintenance.auto=false' 'receive.autogc=false' 'core.fsync=none' " +
-			"'uploadpack.allowAnySHA1InWant=true' 'uploadpack.allowFilter=true'",
-		"GIT_AUTHOR_NAME=Host", "GIT_AUTHOR_EMAIL=host@example.com",
-		"GIT_COMMITTER_NAME=Host", "GIT_COMMITTER_EMAIL=host@example.com",
+			"'uploadpack.allowAnySHA1InWant=true' 'uploadpack.allowFilter=true' 'user.name=Host' 'user.email=host@example.com'",
 	}
 	return cmd
 }
