@@ -176,6 +176,9 @@ func (l *loader) decodeText(node *yaml.Node, v reflect.Value, f field) {
 	switch {
 	case f.mustBeFilled() && (text == "" || isNull(node)):
 		l.errors.add(node.Line, "%s must not be blank", f.key)
+	case f.mustBeFilled() && node.Style == 0 && !strings.Contains(text, " ") && strings.IndexAny(text, "“‘„") == 0:
+		// As a path it would load, and match nothing.
+		l.errors.add(node.Line, "%s is in curly quotes; use straight ones", f.key)
 	case len(choices) > 0 && !slices.Contains(choices, text):
 		l.errors.add(node.Line, "%s must be one of %s, not %q", f.key, strings.Join(choices, ", "), text)
 	case f.is("slug") && !l.slug.MatchString(text):

@@ -86,10 +86,10 @@ func (e *UnknownError) Error() string {
 // Nearest returns the candidate that is the fewest edits from name.
 func Nearest(name string, candidates []string) (nearest string, edits int) {
 	// No real name is this long, and the distance costs length times length.
-	name = strings.ToLower(name[:min(len(name), 100)])
-	edits = -1
+	fold := func(s string) string { return strings.ToLower(s[:min(len(s), 64)]) }
+	name, edits = fold(name), -1
 	for _, candidate := range candidates {
-		if d := levenshtein.ComputeDistance(name, strings.ToLower(candidate)); edits < 0 || d < edits {
+		if d := levenshtein.ComputeDistance(name, fold(candidate)); edits < 0 || d < edits {
 			nearest, edits = candidate, d
 		}
 	}

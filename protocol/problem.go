@@ -26,7 +26,6 @@ const (
 	maxMessageLength = 400
 )
 
-// add drops repeats, which an alias causes by bringing a line in many times.
 func (ps *Problems) add(line int, format string, args ...any) {
 	if len(*ps) > maxProblems {
 		return
@@ -35,17 +34,15 @@ func (ps *Problems) add(line int, format string, args ...any) {
 	if len(*ps) == maxProblems {
 		problem.Message = "there are more problems; fix the others first"
 	}
-	if !slices.Contains(*ps, problem) {
-		*ps = append(*ps, problem)
-	}
+	*ps = append(*ps, problem)
 }
 
-// finish makes the problems fit to show.
+// finish makes the problems fit to show. An alias can have repeated some.
 func (ps Problems) finish(file string, hide *strings.Replacer) Problems {
 	for i := range ps {
 		ps[i].File = file
 		ps[i].Message = fmt.Sprintf("%.*s", maxMessageLength, hide.Replace(ps[i].Message))
 	}
 	slices.SortStableFunc(ps, func(a, b Problem) int { return a.Line - b.Line })
-	return ps
+	return once(ps)
 }

@@ -37,7 +37,7 @@ type Execution struct {
 	MaxTotalFixAttempts int      `yaml:"max_total_fix_attempts" json:"max_total_fix_attempts" default:"10" min:"1" max:"100"`
 	MaxRetries          int      `yaml:"max_retries" json:"max_retries" default:"3" min:"0" max:"10"`
 	BranchPrefix        string   `yaml:"branch_prefix" json:"branch_prefix" default:"task"`
-	BranchTTLDays       int      `yaml:"branch_ttl_days" json:"branch_ttl_days" is:"inert" default:"7" min:"1" max:"30"`
+	BranchTTLDays       int      `yaml:"branch_ttl_days" json:"branch_ttl_days" default:"7" min:"1" max:"30"`
 	Delivery            Delivery `yaml:"delivery" json:"delivery"`
 	DeliveryRemote      string   `yaml:"delivery_remote" json:"delivery_remote" is:"filled" default:"origin"`
 	AutoMerge           *bool    `yaml:"auto_merge" json:"auto_merge"`

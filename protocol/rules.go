@@ -35,6 +35,7 @@ func (l *loader) checkRules(p *Protocol, installed Catalog) {
 	for i := range p.Modes {
 		mode := &p.Modes[i]
 		l.checkDelivery(mode.Delivery, &mode.AutoMerge)
+		mode.Validators = once(mode.Validators) // no validator has two votes
 		if mode.Holds(GrantDispatch) && p.voters(mode, PreExecute) == 0 {
 			l.fail(mode, "mode %q holds dispatch, so it must list a pre_execute validator (WF3)", mode.ID)
 		}
@@ -123,6 +124,15 @@ func (l *loader) checkDelivery(delivery Delivery, autoMerge **bool) {
 	}
 }
 
+// once drops repeats and keeps the order.
+func once[T comparable](items []T) []T {
+	seen := map[T]bool{}
+	return slices.DeleteFunc(items, func(item T) (repeated bool) {
+		repeated, seen[item] = seen[item], true
+		return repeated
+	})
+}
+
 // adopt reports whether name is known in any letter case, and gives it the known spelling.
 func adopt(name *string, known []string) bool {
 	i := slices.IndexFunc(known, func(k string) bool { return strings.EqualFold(k, *name) })
@@ -158,8 +168,9 @@ func (p *Protocol) constraints() (all []*Constraint) {
 
 // voters counts the mode's validators of one phase.
 func (p *Protocol) voters(mode *Mode, phase Phase) (n int) {
-	for _, v := range p.Validators {
-		if v.Phase == phase && slices.Contains(mode.Validators, v.ID) {
+	listed := slices.Sorted(slices.Values(mode.Validators))
+	for i := range p.Validators {
+		if _, votes := slices.BinarySearch(listed, p.Validators[i].ID); votes && p.Validators[i].Phase == phase {
 			n++
 		}
 	}

@@ -14,8 +14,6 @@ const (
 	declaresTest = `^\s*(?:func (?:\(.*\) )?(?:Test|Fuzz)\w*\(|(?:async )?def test|(?:it|test)(?:\.\w+)*\(|#\[(?:\w+::)?test\b|@(?:Parameterized)?Test\b)`
 	skipsTest    = `\b[tb]\.Skip(?:f|Now)?\(|^//go:build ignore|\b(?:it|test|describe|t)\.(?:skip|only|todo)\b|\b(?:xit|xtest|xdescribe|fdescribe)\(|\bskip: *true|` +
 		`\bpytest\.(?:mark\.)?(?:skip|xfail)|\bunittest\.(?:skip|expectedFailure)|\.skipTest\(|#\[ignore\b|@(?:Disabled|Ignore)\b`
-	// These match the lines of a manifest that bear on the tests.
-	testScript     = `"(?:(?:pre|post)?test[^"]*|test\w+|jest|mocha|ava)"\s*:\s*(?:[{\[]|"[^\d^~])`
 	runnerSettings = `\[(?:tool[.:])?pytest|\b(?:addopts|testpaths|norecursedirs|python_files|autotests|skipTests)\b|\btest *= *false`
 )
 
@@ -23,8 +21,8 @@ const (
 // means less when tests are gone or skipped, or when the command runs something else.
 func Concerns(change extensions.Change, testCommand string) []string {
 	declares, skips := regexp.MustCompile(declaresTest), regexp.MustCompile(skipsTest)
-	steers := regexp.MustCompile(testScript + "|" + runnerSettings)
 	words := strings.FieldsFunc(testCommand, func(r rune) bool { return strings.ContainsRune(" \t\n;&|()<>='\"", r) })
+	steers := settingsPattern(words)
 
 	var deleted, shrunk, skipping, steering []string
 	lost := 0
@@ -61,6 +59,16 @@ func Concerns(change extensions.Change, testCommand string) []string {
 		sentence("Skips tests", skipping),
 		sentence("Edits what the test command runs", steering),
 	)
+}
+
+// settingsPattern matches the lines of a manifest that bear on the tests. A
+// script differs from a dependency of the same name in that its value is no version.
+func settingsPattern(command []string) *regexp.Regexp {
+	scripts := `test[^"]*|jest|mocha|ava`
+	for _, word := range command {
+		scripts += "|" + regexp.QuoteMeta(strings.ToValidUTF8(word, ""))
+	}
+	return regexp.MustCompile(`"(?:pre|post)?(?:` + scripts + `)"\s*:\s*(?:[{\[]|"[^\d^~])|` + runnerSettings)
 }
 
 // isRun reports whether the test command names the file, or reads it unasked.

@@ -60,24 +60,30 @@ func present(root fs.FS) []manager {
 	})
 }
 
+// primary is the project's own manager. A package.json with no tests often
+// brings only a formatter or a docs site, so it gives way to any other language.
+func primary(root fs.FS) manager {
+	found := append(present(root), manager{})
+	other := found[slices.IndexFunc(found, func(m manager) bool { return m.language != "JavaScript" })]
+	if other.Command != "" && !hasTestScript(root) {
+		return other
+	}
+	return found[0]
+}
+
 // Prepare returns how to install the dependencies, if the root says.
 func Prepare(root fs.FS) (Preparation, bool) {
-	if found := present(root); len(found) > 0 {
-		return found[0].Preparation, found[0].Command != ""
-	}
-	return Preparation{}, false
+	preparation := primary(root).Preparation
+	return preparation, preparation.Command != ""
 }
 
 // Language names the project's language, or is empty.
 func Language(root fs.FS) string {
-	switch found := present(root); {
-	case len(found) == 0:
-		return ""
-	case found[0].language == "JavaScript" && has(root, "tsconfig.json"):
+	language := primary(root).language
+	if language == "JavaScript" && has(root, "tsconfig.json") {
 		return "TypeScript"
-	default:
-		return found[0].language
 	}
+	return language
 }
 
 // TestCommand returns the shell command that runs the tests, or is empty.

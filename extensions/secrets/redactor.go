@@ -50,10 +50,10 @@ func credentialShapes() []*rule {
 			Keywords: []string{"authorization", "private-token", "gitlab-token"},
 			Regex:    `(?i)(?:authorization[\\"':= \[]+(?:basic|bearer|token) +|(?:private|gitlab)-token[\\"']*[:=][\\"' \[]*)(` + value + `)`,
 		},
-		// Gitea's tokens look like commit ids, so only a label gives them away.
+		// Gitea's tokens look like commit ids, and others like UUIDs, so only a label gives them away.
 		{
 			Keywords: []string{"token", "secret", "password", "apikey", "api_key"},
-			Regex:    `(?i)(?:token|secret|password|api_?key)[\\"']* *[:=][\\"' ]*([0-9a-f]{40,})`,
+			Regex:    `(?i)(?:token|secret|password|api_?key)[\\"']* *[:=][\\"' ]*([0-9a-f][0-9a-f-]{35,})`,
 		},
 		{
 			Keywords: []string{"-----begin"},
@@ -96,7 +96,7 @@ func spellings(secret string) []string {
 func (r *Redactor) String(s string) string {
 	hits := append(r.findKnown(s), r.shapes.scan("", s)...)
 	for _, hit := range r.scanner.Scan("", s) {
-		if !isObjectID(s[hit.Start:hit.End]) {
+		if !isIdentifier(s[hit.Start:hit.End], hit.Rule) {
 			hits = append(hits, hit)
 		}
 	}
@@ -131,7 +131,9 @@ func (r *Redactor) findKnown(s string) (hits []Hit) {
 	return hits
 }
 
-// isObjectID reports whether the text could be a commit id or a SHA-256 digest.
-func isObjectID(text string) bool {
-	return (len(text) == 40 || len(text) == 64) && strings.Trim(text, "0123456789abcdef") == ""
+// isIdentifier reports whether a scanner's hit is more likely a commit id, a
+// SHA-256 digest or, where no vendor's rule claims it, a UUID.
+func isIdentifier(text, rule string) bool {
+	isUUID := len(text) == 36 && strings.Count(text, "-") == 4 && rule == genericRule
+	return (len(text) == 40 || len(text) == 64 || isUUID) && strings.Trim(text, "0123456789abcdef-") == ""
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"unicode"
 )
 
 // rule has the shape of a rule in gitleaks' configuration. The secret is its
@@ -114,8 +115,19 @@ func extend(spans []span, next span) []span {
 	return append(spans, next)
 }
 
+// anyName opens many of gitleaks' rules. It only widens a match to the start of
+// the variable's name, yet takes most of the time, so find does that itself.
+const anyName = `[\w.-]{0,50}?`
+
 func (r *rule) find(path, text string, offset int) (hits []Hit) {
-	for _, match := range r.regex.of(r.Regex).FindAllStringSubmatchIndex(text, -1) {
+	expression, widen := strings.CutPrefix(r.Regex, "(?i)"+anyName)
+	if widen {
+		expression = "(?i)" + expression
+	}
+	for _, match := range r.regex.of(expression).FindAllStringSubmatchIndex(text, -1) {
+		if from := max(match[0]-50, 0); widen {
+			match[0] = from + len(strings.TrimRightFunc(text[from:match[0]], inName))
+		}
 		start, end := match[0], match[1]
 		for group := max(r.SecretGroup, 1); 2*group < len(match); group++ {
 			if match[2*group] < match[2*group+1] {
@@ -130,6 +142,10 @@ func (r *rule) find(path, text string, offset int) (hits []Hit) {
 		}
 	}
 	return hits
+}
+
+func inName(r rune) bool {
+	return unicode.IsLetter(r) || unicode.IsDigit(r) || strings.ContainsRune("_.-", r)
 }
 
 func (a *allowlist) excuses(path, secret, text string, match span) bool {

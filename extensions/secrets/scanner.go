@@ -47,6 +47,9 @@ func snodoRules() []*rule {
 	}
 }
 
+// genericRule is gitleaks' guess at any random-looking value after a word like "key".
+const genericRule = "generic-api-key"
+
 // gitleaksRules takes only the rules from gitleaks. Its own detector compiles
 // them all before the first scan.
 func gitleaksRules() []*rule {
@@ -62,7 +65,7 @@ func gitleaksRules() []*rule {
 	noisyFiles := &allowlist{Paths: config.Allowlist.Paths}
 	placeholders := &allowlist{Regexes: config.Allowlist.Regexes, Stopwords: config.Allowlist.Stopwords}
 	for _, r := range config.Rules {
-		if r.Allowlists = append(r.Allowlists, placeholders); r.ID == "generic-api-key" {
+		if r.Allowlists = append(r.Allowlists, placeholders); r.ID == genericRule {
 			r.Allowlists = append(r.Allowlists, noisyFiles)
 		}
 	}
