@@ -87,3 +87,24 @@ func (r *Round) TestResults() []protocol.Result {
 		return !slices.Contains(r.TestGate, result.ValidatorID)
 	})
 }
+
+// Outcome is the one word by which runs are listed and counted.
+func (r *Record) Outcome() string {
+	switch {
+	case r.Delivery != nil && r.Delivery.Failure != "":
+		return "undelivered"
+	case r.Halt == nil && r.AwaitsCI:
+		return "awaiting_ci"
+	case r.Halt == nil:
+		return "passed"
+	}
+	switch r.Halt.Type {
+	case Escalate:
+		return "escalated"
+	case Blocker:
+		return "blocked"
+	case Cancelled:
+		return "stopped"
+	}
+	return "error"
+}

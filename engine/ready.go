@@ -2,6 +2,7 @@ package engine
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"io/fs"
 	"math"
@@ -61,10 +62,11 @@ type Finding struct {
 // Survey is what Readiness is made from.
 type Survey struct {
 	Registry *extensions.Registry
-	// Committed is the repository's files, or nil if it has no commit.
+	// Committed is the repository's files.
 	Committed fs.FS
 	// Protocol is nil if there is none that loads, and Unloaded is then why.
 	Protocol *protocol.Protocol
+	Warnings protocol.Problems
 	Unloaded error
 	// Model is what is wrong with the default model, if anything.
 	Model error
@@ -78,12 +80,15 @@ var (
 // Assess fills in the checks, the findings and the extensions.
 func (r *Readiness) Assess(s Survey) {
 	r.Schema, r.Scope, r.Extensions = "snodo.ready.v2", "project", s.Registry.Inventory()
-	r.Findings, r.Warnings, r.OK = []Finding{}, append([]string{}, r.Warnings...), s.Protocol != nil
+	r.Findings, r.Warnings, r.OK = []Finding{}, []string{}, s.Protocol != nil
+	for _, warning := range s.Warnings {
+		r.Warnings = append(r.Warnings, warning.String())
+	}
 	r.check(s.has(protocol.Path), Finding{
 		ID: "protocol_not_committed", Severity: "blocker", FixCost: 1,
 		Finding: protocol.Path + " is not committed.", Remediation: "Commit it; `init` writes one.",
 	})
-	if s.Unloaded != nil && s.has(protocol.Path) {
+	if _, invalid := errors.AsType[protocol.Problems](s.Unloaded); invalid {
 		r.check(false, Finding{ID: "protocol_invalid", Severity: "blocker", FixCost: 2, Finding: s.Unloaded.Error(), Remediation: "Mend the protocol."})
 	}
 	if s.Model != nil {
@@ -143,7 +148,7 @@ func (r *Readiness) assessValidator(s Survey, v *protocol.Validator) {
 
 func (r *Readiness) assessTests(s Survey, v *protocol.Validator, modes []string) {
 	command := project.DeclaredTestCommand(v.Tooling)
-	if command == "" && s.Committed != nil {
+	if command == "" {
 		command = project.TestCommand(s.Committed)
 	}
 	r.check(command != "", Finding{
@@ -159,9 +164,6 @@ func (r *Readiness) assessTests(s Survey, v *protocol.Validator, modes []string)
 }
 
 func (s Survey) has(path string) bool {
-	if s.Committed == nil {
-		return false
-	}
 	_, err := fs.Stat(s.Committed, strings.TrimSuffix(path, "/"))
 	return err == nil
 }

@@ -130,6 +130,7 @@ type Signature struct {
 
 // Delivery is how far the work got.
 type Delivery struct {
+	Title  string                   `json:"title,omitempty"`
 	Branch string                   `json:"branch,omitempty"`
 	Pushed bool                     `json:"pushed"`
 	Change *providers.ChangeRequest `json:"change_request,omitempty"`

@@ -148,3 +148,20 @@ func (r *Round) objections() string {
 	}
 	return text.String()
 }
+
+// Keep is what a retry of this run starts from, given what the run itself did.
+// The work goes back to the coder if it was found wanting or the task has
+// changed, and otherwise only needs judging.
+func (r *Record) Keep(kept Kept, taskChanged bool) Kept {
+	wanting := r.Halt != nil && (r.Halt.Type == Blocker || r.Halt.Type == Escalate)
+	diagnosis := "It is in the checkout."
+	for _, attempt := range r.Attempts {
+		if attempt.Work != "" {
+			kept, diagnosis = Kept{Work: attempt.Work}, attempt.Diagnosis()
+		}
+	}
+	if kept.Work != "" && len(kept.Feedback) == 0 && (wanting || taskChanged) {
+		kept.Feedback = []extensions.Document{{Label: "the work of an earlier run", Text: diagnosis}}
+	}
+	return kept
+}

@@ -70,13 +70,13 @@ func Deliver(ctx context.Context, job *engine.Job, order Order) error {
 func deliver(ctx context.Context, job *engine.Job, order Order) error {
 	record := &job.Record
 	key := engine.Key("delivery", job.ID, job.Head, record.Tree)
-	title, err := title(ctx, job, order)
-	if err != nil {
+	var err error
+	if record.Delivery.Title, err = title(ctx, job, order); err != nil {
 		return err
 	}
 	type pushed struct{ Commit, Branch string }
 	done, _, err := engine.Step(ctx, job, key, func(extensions.Meter) (p pushed, err error) {
-		if p.Commit, err = commit(ctx, job, order, title); err == nil {
+		if p.Commit, err = commit(ctx, job, order); err == nil {
 			p.Branch, err = push(ctx, job, order, p.Commit)
 		}
 		return p, err
@@ -88,9 +88,15 @@ func deliver(ctx context.Context, job *engine.Job, order Order) error {
 	if order.Provider == nil || order.Existing != nil {
 		return nil
 	}
+	return Propose(ctx, job, order)
+}
 
+// Propose opens the change request of work that is on its branch. A change that
+// has not passed yet is a draft.
+func Propose(ctx context.Context, job *engine.Job, order Order) error {
+	record := &job.Record
 	change, err := order.Provider.CreateChangeRequest(ctx, providers.Proposal{
-		Branch: done.Branch, Base: order.Base, Title: title, Labels: []string{providers.Name},
+		Branch: record.Delivery.Branch, Base: order.Base, Title: record.Delivery.Title, Labels: []string{providers.Name},
 		Body:  report.Description(record, order.Origin, template(job.Repo.At(job.Environment.Trusted, nil))),
 		Draft: !record.Passed() || job.Protocol.Metadata.Bot.Draft,
 	})
@@ -101,8 +107,8 @@ func deliver(ctx context.Context, job *engine.Job, order Order) error {
 }
 
 // commit makes the run's one commit, of exactly the tree that was judged.
-func commit(ctx context.Context, job *engine.Job, order Order, title string) (string, error) {
-	tree, text := job.Record.Tree, message(&job.Record, order, title)
+func commit(ctx context.Context, job *engine.Job, order Order) (string, error) {
+	tree, text := job.Record.Tree, message(&job.Record, order)
 	own, err := job.Repo.Commit(ctx, workspace.NewCommit{
 		Tree: tree, Parent: job.Head, Message: text,
 		Name: order.Author.Name, Email: order.Author.Email, When: order.When, Signer: order.Signer,

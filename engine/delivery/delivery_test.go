@@ -68,7 +68,8 @@ func TestAFailedOpeningIsMadeGoodWithNoNewWork(t *testing.T) {
 	w := enginetest.New(t, nil)
 	job := w.Job("a", rules)
 	require.Error(t, deliver(t, job, order(w, &desk{err: errors.New("closed for lunch")})))
-	assert.Equal(t, engine.Delivery{Branch: job.Record.Delivery.Branch, Pushed: true, Failure: "closed for lunch"}, *job.Record.Delivery)
+	assert.True(t, job.Record.Delivery.Pushed)
+	assert.Equal(t, "closed for lunch", job.Record.Delivery.Failure)
 
 	w.Calls()
 	again, later := w.Job("a", rules), order(w, &desk{})

@@ -107,8 +107,8 @@ func withType(title string, labels []string) string {
 
 var lineEnd = regexp.MustCompile(`(.{1,72})(?: |$)`)
 
-func message(record *engine.Record, order Order, title string) string {
-	text := title + "\n\n"
+func message(record *engine.Record, order Order) string {
+	text := record.Delivery.Title + "\n\n"
 	if summary := report.Plain(report.Clip(report.Summary(record), 1000)); summary != "" && !order.Confidential {
 		text += lineEnd.ReplaceAllString(summary, "$1\n") + "\n"
 	}

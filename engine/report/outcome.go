@@ -11,7 +11,7 @@ import (
 type outcome struct{ icon, headline, next string }
 
 // Headline is the outcome in plain words.
-func Headline(r *engine.Record) string { return outcomeOf(r, Plain).headline }
+func Headline(r *engine.Record) string { return outcomeOf(r, oneLine).headline }
 
 // Line is the outcome in one line of Markdown.
 func Line(r *engine.Record) string {

@@ -48,30 +48,34 @@ func join(parts ...string) string {
 	return strings.TrimSuffix(page.String(), "\n")
 }
 
-// reason is why the run stopped, unless the table says so already.
-func reason(r *engine.Record) string {
-	var text string
-	switch {
+// why is what stopped the run in plain words, unless the verdicts say it already.
+func why(r *engine.Record) string {
+	switch halt := r.Halt; {
 	case r.Delivery != nil && r.Delivery.Failure != "":
-		text = r.Delivery.Failure
-	case r.Halt == nil:
+		return r.Delivery.Failure
+	case halt == nil:
 		return ""
-	case len(r.Halt.Questions) > 0:
-		for i, question := range r.Halt.Questions {
-			text += fmt.Sprintf("%d. %s\n", i+1, Text(Clip(question, 500)))
-		}
-		return text
-	case r.Halt.Cause == engine.NoChange && r.Last() != nil && r.Last().Summary != "":
-		return "It said: " + Text(Clip(r.Last().Summary, 1000))
-	case r.Halt.Cause == engine.NoChange, len(r.Halt.By) > 0 && r.Halt.Type != engine.ValidatorError && r.Halt.Cause != engine.OverBudget:
+	case len(halt.Questions) > 0:
+		return strings.Join(halt.Questions, "\n")
+	case halt.Cause == engine.NoChange:
+		return r.Last().Summary
+	case len(halt.By) > 0 && Clip(halt.Reason, maxReason) == halt.Reason, len(halt.By) > 0 && halt.Type != engine.ValidatorError:
 		return ""
-	default:
-		text = r.Halt.Reason
 	}
-	if text = Clip(strings.TrimSpace(text), 4000); strings.Contains(text, "\n") {
+	return r.Halt.Reason
+}
+
+func reason(r *engine.Record) string {
+	switch text := Clip(strings.TrimSpace(why(r)), 4000); {
+	case text == "":
+		return ""
+	case r.Halt != nil && len(r.Halt.Questions) > 0:
+		return List(r.Halt.Questions)
+	case strings.Contains(text, "\n"):
 		return Block(text)
+	default:
+		return "> " + Sentence(text)
 	}
-	return "> " + Sentence(text)
 }
 
 // List is a bulleted list of someone else's sentences.
@@ -176,11 +180,15 @@ func cost(r *engine.Record) string {
 		usage := r.Usage[model]
 		rows += fmt.Sprintf("| %s | %s | %s | %s |\n", Code(model), Thousands(usage.Input), Thousands(usage.Cached), Thousands(usage.Output))
 	}
-	summary := Thousands(r.Tokens()) + " tokens"
+	return fold(costOf(r), rows)
+}
+
+func costOf(r *engine.Record) string {
+	cost := Thousands(r.Tokens()) + " tokens"
 	if elapsed := r.Elapsed.Round(time.Second); elapsed > 0 {
-		summary += " in " + elapsed.String()
+		cost += " in " + elapsed.String()
 	}
-	return fold(summary, rows)
+	return cost
 }
 
 // Thousands writes a count with its separators.

@@ -1,0 +1,155 @@
+package bot
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/snodo-bot/snodo-bot/engine"
+	"github.com/snodo-bot/snodo-bot/protocol"
+	"github.com/snodo-bot/snodo-bot/providers"
+	"github.com/snodo-bot/snodo-bot/server/store"
+)
+
+// onProposed reviews a change request's new head or target, if that needs no one's word.
+func (c call) onProposed(ctx context.Context) error {
+	change, err := c.host.ReadChangeRequest(ctx, c.Thread.ID)
+	if err != nil || change.Closed {
+		return err
+	}
+	if c.Head != "" && c.Head != change.Head {
+		return c.overtaken(ctx)
+	}
+	if _, err := c.stop(ctx, "a newer commit or target replaced it", func(r *run) bool {
+		return r.Kind == kindReview && !r.MergeQueue && (r.Head != change.Head || r.Target != change.Base)
+	}); err != nil {
+		return err
+	}
+
+	rules, _, err := c.loadProtocol(ctx, c.host.ReadFile)
+	if _, broken := errors.AsType[*engine.Halt](err); err != nil && !broken {
+		return err
+	}
+	if errors.Is(err, errNoProtocol) || rules != nil && rules.ReviewMode() == nil {
+		// Nothing is reviewed unasked, but a check that was given for another target must not stand.
+		if judged, err := c.runs(ctx, store.Filter{Head: change.Head}, kindTask, kindReview); len(judged) == 0 {
+			return err
+		}
+		return c.publishCheck(ctx, change)
+	}
+
+	gate, err := c.gateOf(ctx, change)
+	if err != nil {
+		return err
+	}
+	settled := gate != nil && rules != nil && (!gate.decided() || gate.Record.Protocol == rules.Digest && !gate.failedToRun())
+	if automatic, err := c.reviewsUnasked(ctx, change, rules); err != nil {
+		return err
+	} else if !automatic || settled && !c.started(gate) {
+		return c.publishCheck(ctx, change)
+	}
+	r := c.newRun(kindReview, change.Title)
+	r.Unasked = true
+	return c.startReview(ctx, r, change)
+}
+
+// failedToRun reports whether the run ended with no verdict on the change.
+func (r *run) failedToRun() bool {
+	halt := r.Record.Halt
+	return halt != nil && halt.Type != engine.Blocker && halt.Type != engine.Escalate
+}
+
+// overtaken handles an event about another commit than the host shows. Either a
+// newer event follows, or the host's API is a moment behind its webhooks.
+func (c call) overtaken(ctx context.Context) error {
+	if first, err := c.Store.Once(ctx, key("behind", c.hostName, c.Key)); !first {
+		return err
+	}
+	return &providers.ProviderError{
+		Op: "read the change request", Cause: providers.Unavailable, RetryAfter: time.Second, Err: errors.New("its head is not the event's"),
+	}
+}
+
+// reviewsUnasked reports whether the author and the pusher are both trusted to
+// have their code run. The rules are nil if the protocol is broken.
+func (c call) reviewsUnasked(ctx context.Context, change providers.ChangeRequest, rules *protocol.Protocol) (bool, error) {
+	if change.Draft {
+		return false, nil
+	}
+	for _, user := range slices.CompactFunc([]providers.User{change.Author, c.Actor}, providers.User.Is) {
+		named := func(login string) bool { return strings.EqualFold(strings.TrimPrefix(login, "@"), user.Login) }
+		if user.Is(c.self.User) || rules != nil && slices.ContainsFunc(rules.Metadata.Bot.TrustedAuthors, named) {
+			continue
+		}
+		if writer, err := c.host.CanWrite(ctx, user); !writer {
+			return false, err
+		}
+	}
+	return true, nil
+}
+
+func (c call) onRerun(ctx context.Context) error {
+	if writer, err := c.host.CanWrite(ctx, c.Actor); !writer {
+		return err
+	}
+	changes, err := c.host.OpenChangeRequests(ctx, c.Head)
+	for _, change := range changes {
+		each := c
+		each.Thread, each.Key = providers.Thread{ID: change.ID, Change: true}, c.Key+"/"+change.ID
+		r := each.newRun(kindReview, change.Title)
+		r.Unasked = true
+		if err := each.startReview(ctx, r, change); err != nil {
+			return err
+		}
+	}
+	return err
+}
+
+// onMergeQueued reviews the commit that a merge queue has built. Only the host makes those.
+func (c call) onMergeQueued(ctx context.Context) error {
+	rules, _, err := c.loadProtocol(ctx, c.host.ReadFile)
+	if _, broken := errors.AsType[*engine.Halt](err); err != nil && !broken {
+		return err
+	}
+	if errors.Is(err, errNoProtocol) {
+		return nil
+	}
+	if rules != nil && rules.ReviewMode() == nil {
+		// With no review mode the queue is answered only for a change request that has a check.
+		if judged, err := c.runsOn(ctx, c.Thread, kindTask, kindReview); len(judged) == 0 {
+			return err
+		}
+	}
+	r := c.newRun(kindReview, "Merge queue for "+c.Base)
+	r.Unasked, r.MergeQueue = true, true
+	return c.startReview(ctx, r, providers.ChangeRequest{ID: r.Change, Head: c.Head, Base: c.Base})
+}
+
+// startReview queues the review of a head, and takes down whatever check was there.
+func (s *site) startReview(ctx context.Context, r *run, change providers.ChangeRequest) error {
+	r.Head, r.Target = change.Head, change.Base
+	if !change.Fork {
+		r.Branch = change.Branch
+	}
+	if r.Thread.ID != "" && r.Opened == nil {
+		earlier, err := s.runsOn(ctx, r.Thread, kindReview)
+		if err != nil {
+			return err
+		}
+		for _, review := range earlier {
+			if review.Head == r.Head || r.MergeQueue {
+				r.Signatures = append(r.Signatures, review.Record.Signatures...)
+			}
+		}
+		// Reviews that nobody asked for keep one comment up to date.
+		if len(earlier) > 0 && r.Unasked && !r.MergeQueue {
+			r.Marker, r.CommentID = earlier[0].Marker, earlier[0].CommentID
+		}
+	}
+	if err := s.start(ctx, r); err != nil || r.Opened != nil {
+		return err
+	}
+	return s.publishCheck(ctx, change)
+}
