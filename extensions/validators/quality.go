@@ -30,7 +30,7 @@ func (quality) Validate(ctx context.Context, e extensions.Evaluation) (protocol.
 		passed, failed []string
 	)
 	for _, suite := range suites {
-		run, err := suite.run(ctx, e.Workspace, unedited)
+		run, err := suite.run(ctx, tree{commit: e.Workspace})
 		if run.Command != "" {
 			runs = append(runs, run.TestRun)
 		}

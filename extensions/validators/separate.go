@@ -22,8 +22,9 @@ type separated struct {
 	strandedTests bool
 	addedToTests  string
 
-	remove  []string
-	restore map[string][]byte
+	// tree is the change's tests on the base's code. It starts from the change's
+	// commit, where new test scripts and links have their modes.
+	tree
 }
 
 func separate(e extensions.Evaluation) (separated, error) {
@@ -32,7 +33,7 @@ func separate(e extensions.Evaluation) (separated, error) {
 		return separated{}, err
 	}
 	isTest := func(name string) bool { return project.IsTest(name) || protocol.Covers(globs, name) }
-	s := separated{restore: map[string][]byte{}}
+	s := separated{tree: tree{commit: e.Workspace, written: map[string][]byte{}}}
 	var added strings.Builder
 	for _, file := range e.Change {
 		moved, tests := file.OldPath != file.Path, isTest(file.Path) && !file.Deleted && !project.IsDoc(file.Path)
@@ -41,15 +42,15 @@ func separate(e extensions.Evaluation) (separated, error) {
 			// Writing to a link would change its target.
 			header, _, _ := strings.Cut(file.Patch, "\n@@")
 			if !file.Deleted && !tests && (file.Created || moved || strings.Contains(header, " 120000\n")) {
-				s.remove = append(s.remove, file.Path)
+				s.removed = append(s.removed, file.Path)
 			}
 			if !file.Created && !isTest(file.OldPath) {
-				if s.restore[file.OldPath], err = fs.ReadFile(e.Base, file.OldPath); err != nil {
+				if s.written[file.OldPath], err = fs.ReadFile(e.Base, file.OldPath); err != nil {
 					return s, err
 				}
 			}
 			if path.Ext(file.Path) == ".rs" && !file.Deleted && !tests {
-				code, tests = s.keepRustTests(e.Workspace, file)
+				code, tests = s.keepRustTests(file)
 			}
 		}
 		s.hasCode, s.hasTests = s.hasCode || code, s.hasTests || tests
@@ -64,7 +65,7 @@ func separate(e extensions.Evaluation) (separated, error) {
 }
 
 // keepRustTests puts a file's new test module after its old code, and says which of the two changed.
-func (s *separated) keepRustTests(workspace fs.FS, file extensions.FileChange) (code, tests bool) {
+func (s *separated) keepRustTests(file extensions.FileChange) (code, tests bool) {
 	module := regexp.MustCompile(rustTestModule)
 	split := func(content []byte) (code, tests string) {
 		if at := module.FindIndex(content); at != nil {
@@ -72,27 +73,15 @@ func (s *separated) keepRustTests(workspace fs.FS, file extensions.FileChange) (
 		}
 		return string(content), ""
 	}
-	content, _ := fs.ReadFile(workspace, file.Path) // what cannot be read has no tests
+	content, _ := fs.ReadFile(s.commit, file.Path) // what cannot be read has no tests
 	newCode, newTests := split(content)
-	oldCode, oldTests := split(s.restore[file.OldPath])
+	oldCode, oldTests := split(s.written[file.OldPath])
 	if file.Created || newTests == "" || newTests == oldTests {
 		s.strandedTests = s.strandedTests || file.Created && newTests != ""
 		return true, false
 	}
-	s.restore[file.OldPath] = []byte(oldCode + "\n" + newTests)
+	s.written[file.OldPath] = []byte(oldCode + "\n" + newTests)
 	return strings.TrimSpace(oldCode) != strings.TrimSpace(newCode), true
-}
-
-// undoCode leaves the change's tests on the base's code. It starts from the
-// change's checkout, where new test scripts and links have their modes.
-func (s separated) undoCode(checkout extensions.Checkout) (err error) {
-	for _, name := range s.remove {
-		err = errors.Join(err, checkout.Remove(name))
-	}
-	for name, content := range s.restore {
-		err = errors.Join(err, checkout.WriteFile(name, content))
-	}
-	return err
 }
 
 // testGlobs reads a list of globs, or a single one.

@@ -1,12 +1,10 @@
 package validators
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
-	"io/fs"
 	"slices"
 	"strings"
 	"time"
@@ -80,39 +78,30 @@ func (r testRun) failed() bool { return r.ExitCode != 0 }
 
 // run runs the suite in a checkout of its own, and once more if it fails. A
 // flaky run keeps the output of its failure. An error means no outcome.
-func (s suite) run(ctx context.Context, tree extensions.Workspace, edit func(extensions.Checkout) error) (testRun, error) {
-	var first testRun
-	for range 2 {
-		checkout, err := tree.Checkout(ctx)
-		if err != nil {
+func (s suite) run(ctx context.Context, code tree) (testRun, error) {
+	checkout, err := code.checkout(ctx)
+	if err != nil {
+		return testRun{}, err
+	}
+	defer checkout.Close()
+	started := time.Now()
+	first, err := s.once(ctx, checkout)
+	if err != nil || !first.failed() {
+		return first, err
+	}
+	// A suite that rewrote a file would pass on another tree than the one being judged.
+	if code.rewrittenIn(ctx, checkout, started) {
+		checkout.Close()
+		if checkout, err = code.checkout(ctx); err != nil {
 			return first, err
 		}
 		defer checkout.Close()
-		if err := edit(checkout); err != nil {
-			return first, err
-		}
-		started := time.Now()
-		latest, err := s.once(ctx, checkout)
-		if !first.failed() {
-			if first = latest; err != nil || !first.failed() {
-				return first, err
-			}
-			// A suite that rewrote a file would pass on another tree than the one being judged.
-			if rewritten(ctx, tree, checkout, started) {
-				checkout.Close()
-				continue
-			}
-			latest, err = s.once(ctx, checkout)
-		}
-		if err == nil && !latest.failed() {
-			first.ExitCode, first.Flaky = 0, true
-		}
-		break
+	}
+	if second, err := s.once(ctx, checkout); err == nil && !second.failed() {
+		first.ExitCode, first.Flaky = 0, true
 	}
 	return first, ctx.Err()
 }
-
-func unedited(extensions.Checkout) error { return nil }
 
 func (s suite) once(ctx context.Context, checkout extensions.Checkout) (testRun, error) {
 	timeout := cmp.Or(s.timeout, defaultTimeout)
@@ -136,18 +125,4 @@ func (s suite) once(ctx context.Context, checkout extensions.Checkout) (testRun,
 // String is the command, on one line.
 func (s suite) String() string {
 	return "`" + clip(strings.Join(strings.Fields(s.command), " "), 120) + "`"
-}
-
-// rewritten reports whether a file of the tree has changed in the checkout, or may have.
-func rewritten(ctx context.Context, tree extensions.Workspace, checkout extensions.Checkout, since time.Time) bool {
-	paths, err := tree.Paths(ctx)
-	return err != nil || slices.ContainsFunc(paths, func(path string) bool {
-		// File times are coarser than the clock.
-		if info, err := fs.Stat(checkout, path); err == nil && info.ModTime().Before(since.Add(-2*time.Second)) {
-			return false
-		}
-		committed, errCommitted := fs.ReadFile(tree, path)
-		found, errFound := fs.ReadFile(checkout, path)
-		return !bytes.Equal(committed, found) || (errCommitted == nil) != (errFound == nil)
-	})
 }

@@ -50,7 +50,7 @@ func prove(ctx context.Context, e extensions.Evaluation) (result protocol.Result
 	}
 	result = unproven("The tests also pass without the change, so they do not prove it.")
 	for _, suite := range suites {
-		before, err := suite.run(ctx, e.Workspace, change.undoCode)
+		before, err := suite.run(ctx, change.tree)
 		switch {
 		case err != nil:
 			return result, fmt.Errorf("without the change, %w", err)
@@ -66,13 +66,15 @@ func prove(ctx context.Context, e extensions.Evaluation) (result protocol.Result
 			result = unproven("The base fails in the same way without the new tests, so they prove nothing: %s", before.output.headline())
 			continue
 		}
-		after, err := suite.run(ctx, e.Workspace, unedited)
+		after, err := suite.run(ctx, tree{commit: e.Workspace})
 		if err != nil || after.failed() {
 			return unproven("The tests fail with the change too: %s", after.output.headline()), err
 		}
-		return protocol.Result{
-			Severity: protocol.Pass, Justification: "The tests fail without the change and pass with it: " + before.output.headline(),
-		}, nil
+		proof := "The tests fail without the change and pass with it"
+		if len(before.output.failures()) > 0 {
+			proof += ": " + before.output.headline()
+		}
+		return protocol.Result{Severity: protocol.Pass, Justification: proof + "."}, nil
 	}
 	return result, nil
 }
