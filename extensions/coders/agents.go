@@ -57,6 +57,8 @@ func openCode() Command {
 					"relay-gemini": {"npm": "@ai-sdk/google", "options": {"baseURL": "{url}/v1beta", "apiKey": "{token}"}, "models": {"{model}": {}}}
 				}
 			}`,
+			// It would otherwise install its plugin kit from npm at every start.
+			"npm_config_offline":               "true",
 			"OPENCODE_DISABLE_AUTOUPDATE":      "1",
 			"OPENCODE_DISABLE_MODELS_FETCH":    "1",
 			"OPENCODE_DISABLE_DEFAULT_PLUGINS": "1",

@@ -85,6 +85,9 @@ func (c Command) Implement(ctx context.Context, a extensions.Assignment) (extens
 		err = fmt.Errorf("coder %s: %w", c.Name, err)
 	case exit.TimedOut:
 		err = fmt.Errorf("%w: %s ran for %s (coder_config.timeout_seconds)", extensions.ErrOutOfTime, c.Name, command.Timeout)
+	case failure(exit) != "" && strings.Contains(output.said+exit.Output, extensions.ErrOverBudget.Error()):
+		// The relay's refusal comes back only as the program's words.
+		err = fmt.Errorf("coder %s went %w: %s", c.Name, extensions.ErrOverBudget, headline(output.said+"\n"+exit.Output))
 	case failure(exit) != "":
 		err = fmt.Errorf("coder %s failed (%s): %s", c.Name, failure(exit), clip(strings.TrimSpace(output.said+"\n"+exit.Output), 2000))
 	}

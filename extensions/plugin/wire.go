@@ -5,6 +5,7 @@ package plugin
 
 import (
 	"encoding/json"
+	"strings"
 
 	"github.com/snodo-bot/snodo-bot/extensions"
 	"github.com/snodo-bot/snodo-bot/protocol"
@@ -119,6 +120,11 @@ type refusal struct {
 }
 
 func (r *refusal) Error() string { return r.text }
+
+// Is recognises the relay's refusal, which comes back only as the plugin's words.
+func (r *refusal) Is(target error) bool {
+	return target == extensions.ErrOverBudget && strings.Contains(r.text, target.Error())
+}
 
 // convert moves a value into another type by way of its JSON.
 func convert(from, into any) error {
