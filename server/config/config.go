@@ -56,7 +56,10 @@ func Load(source Source) (*Config, error) {
 		name, text, _ := strings.Cut(variable, "=")
 		environment[name], c.values[name] = value{clean(text), name}, text
 	}
-	hosts := blankHosts(source.Hosts)
+	hosts := make([]Host, len(source.Hosts))
+	for i, kind := range source.Hosts {
+		hosts[i].Kind = kind
+	}
 	for _, group := range c.groups(hosts) {
 		c.known = append(c.known, group.settings...)
 	}
@@ -65,8 +68,8 @@ func Load(source Source) (*Config, error) {
 			saved[name] = value{clean(text), "the saved " + name}
 		}
 	}
-	l := &loader{}
-	l.layers = []layer{environment, l.readFile(environment["SNODO_CONFIG"].text, source.Terminal, c.known), saved}
+	l := &loader{terminal: source.Terminal}
+	l.layers = []layer{environment, l.readFile(environment["SNODO_CONFIG"], c.known), saved}
 	var overrides value
 	for _, s := range c.known {
 		v := l.lookup(s.name)

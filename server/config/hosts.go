@@ -47,14 +47,6 @@ type Host struct {
 	ClientID, ClientSecret string
 }
 
-func blankHosts(kinds []HostKind) []Host {
-	hosts := make([]Host, len(kinds))
-	for i, kind := range kinds {
-		hosts[i].Kind = kind
-	}
-	return hosts
-}
-
 func (h *Host) settings() (settings []setting) {
 	all := map[Key]setting{
 		URL:           {set: into(&h.URL, webURL), help: "The host's root, with any sub-path."},
@@ -69,9 +61,6 @@ func (h *Host) settings() (settings []setting) {
 	for _, key := range slices.Concat(h.Kind.Required, h.Kind.Optional) {
 		s := all[key]
 		s.name = h.Kind.Variable(key)
-		if slices.Contains(h.Kind.Required, key) {
-			s.help += " Required."
-		}
 		settings = append(settings, s)
 	}
 	return settings

@@ -76,7 +76,7 @@ func (l *loader) readOverrides(c *Config, source value, kinds []HostKind) {
 		known := append(c.repoSettings(&trial),
 			setting{name: "host", set: into(&o.host, oneOf(hosts...))}, setting{name: "repos", set: into(&o.repos, parseGlobs)})
 		l.readMapping(o.values, &entry, "", known, func(*yaml.Node) string { return where })
-		inner := &loader{layers: []layer{o.values}}
+		inner := &loader{layers: []layer{o.values}, terminal: l.terminal}
 		for _, s := range known {
 			if o.values[s.name] = inner.lookup(s.name); o.values[s.name].text != "" {
 				inner.apply(s, o.values[s.name])

@@ -37,7 +37,7 @@ func (c *Config) groups(hosts []Host) []group {
 		{"Each repository", c.repoSettings(&c.defaults)}, {"Model vendors", vendorSettings()},
 	}
 	for i := range hosts {
-		groups = append(groups, group{"Host: " + hosts[i].Kind.Name, hosts[i].settings()})
+		groups = append(groups, group{"Each code host", hosts[i].settings()})
 	}
 	return groups
 }
@@ -163,9 +163,10 @@ func (c *Config) sandboxEnv(s string) ([]string, error) {
 }
 
 // Reference returns the settings' tables in Markdown.
-func Reference(kinds []HostKind) string {
+func Reference() string {
+	anyHost := HostKind{Name: "<host>", Optional: []Key{URL, Token, AppID, PrivateKey, WebhookSecret, SigningToken, ClientID, ClientSecret}}
 	var page strings.Builder
-	for _, group := range new(Config).groups(blankHosts(kinds)) {
+	for _, group := range new(Config).groups([]Host{{Kind: anyHost}}) {
 		fmt.Fprintf(&page, "\n## %s\n\n| Variable | Default | Meaning |\n|---|---|---|\n", group.title)
 		for _, s := range group.settings {
 			fmt.Fprintf(&page, "| `%s` | %s | %s |\n", s.name, s.fallback, s.help)

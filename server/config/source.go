@@ -46,6 +46,7 @@ type layer map[string]value
 type loader struct {
 	layers   []layer
 	problems []error
+	terminal bool
 	// files are those that hold secrets, or may.
 	files []string
 }
@@ -64,7 +65,7 @@ func (l *loader) lookup(name string) value {
 			return direct
 		case direct.text != "":
 			return direct
-		case file.text != "":
+		case file.text != "" && l.usable(file):
 			content, err := os.ReadFile(file.text)
 			if err != nil {
 				l.problem("%s: %w", file.where, err)
@@ -78,22 +79,28 @@ func (l *loader) lookup(name string) value {
 	return value{where: name}
 }
 
+// usable refuses a path that a terminal command would look for in someone's repository.
+func (l *loader) usable(path value) bool {
+	if l.terminal && !filepath.IsAbs(path.text) {
+		l.problem("%s must be an absolute path here, so that a repository cannot supply the file", path.where)
+		return false
+	}
+	return true
+}
+
 // clean undoes what editors and shells add to a text.
 func clean(text string) string {
 	return strings.TrimSpace(strings.ReplaceAll(strings.TrimPrefix(text, "\ufeff"), "\r\n", "\n"))
 }
 
 // readFile returns the settings of the operator's file, if there is one.
-func (l *loader) readFile(named string, terminal bool, known []setting) layer {
-	if terminal && !filepath.IsAbs(named) {
-		if named != "" {
-			l.problem("SNODO_CONFIG must be an absolute path here, so that a repository cannot supply the file")
-		}
+func (l *loader) readFile(named value, known []setting) layer {
+	if l.terminal && (named.text == "" || !l.usable(named)) {
 		return nil
 	}
-	path := cmp.Or(named, fileName)
+	path := cmp.Or(named.text, fileName)
 	content, err := os.ReadFile(path)
-	if named == "" && errors.Is(err, fs.ErrNotExist) {
+	if named.text == "" && errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
 	var document yaml.Node
@@ -121,7 +128,7 @@ func (l *loader) readMapping(into layer, node *yaml.Node, parent string, known [
 		key, item := parent+fileKey(pair[0].Value), cmp.Or(pair[1].Alias, pair[1])
 		where := place(pair[0]) + ": " + key
 		switch name := variable(key, known); {
-		case name == "" && item.Kind == yaml.MappingNode:
+		case name == "" && parent == "" && item.Kind == yaml.MappingNode:
 			l.readMapping(into, item, key+"_", known, place)
 		case name == "":
 			near, _ := nearest(key, known)
