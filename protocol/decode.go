@@ -77,7 +77,7 @@ func (l *loader) decodeStruct(node *yaml.Node, v reflect.Value, parent field) {
 			l.lines[target.Addr().Interface()] = e.line
 			l.noteInert(f, e.line)
 		case f.is("required") && !misspelt[f.key]:
-			l.errors.add(node.Line, "%s is missing from %s", f.key, parent.key)
+			l.errors.add(node.Line, "%s needs a value for %s", parent.key, f.key)
 		case target.Kind() == reflect.Struct:
 			l.decode(&yaml.Node{Kind: yaml.MappingNode}, target, f)
 		case f.Tag.Get("default") != "":

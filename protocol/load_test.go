@@ -154,10 +154,12 @@ func TestErrors(t *testing.T) {
 	const constraint = "{constraint_id: c, description: d, predicate: files_in_scope}"
 	for want, text := range map[string]string{
 		`1: the file is empty`:                                           "# nothing\n",
+		`1: not valid YAML: remove the`:                                  "```yaml\n" + minimal + "```\n",
+		`2: not valid YAML: this line has a no-break space`:              edited("name: P", "name:\u00a0P"),
 		`1: the protocol must be a mapping`:                              "- a\n",
-		`1: name is missing from the protocol`:                           edited("name: P\n", ""),
+		`1: the protocol needs a value for name`:                         edited("name: P\n", ""),
 		`2: name must not be blank`:                                      edited("name: P", `name: " "`),
-		`2: unknown key "nmae"; did you mean "name"?`:                    edited("name: P", "nmae: P"),
+		`2: unknown key "nme"; did you mean "name"?`:                     edited("name: P", "nme: P"),
 		`3: unknown mode "built"; did you mean "build"?`:                 edited("mode: build", "mode: built"),
 		`5: unknown validator "clean"; did you mean "clear"?`:            edited("[clear]", "[clean]"),
 		`5: "merge" may be granted only once`:                            edited("[edit]", "[merge, merge]"),

@@ -63,16 +63,23 @@ func explain(err error, text string) (line int, cause string) {
 	cause = parts[2]
 	lineAt := func(offset int) int { return 1 + strings.Count(text[:max(offset, 0)], "\n") }
 	unreadable := func(r rune) bool { return r == utf8.RuneError || unicode.IsControl(r) && !unicode.IsSpace(r) }
-	tab := regexp.MustCompile(`(?m)^ *\t[ \t]*[^\s#]`).FindStringIndex(text)
 
+	// The parser reports these slips in its own terms, and often on another line.
+	for _, slip := range []struct{ pattern, cause string }{
+		{`(?m)^ *\t[ \t]*[^\s#]`, "this line is indented with a tab; use spaces"},
+		{`(?m)^[ -]*(?:\w+:)?\x{a0}`, "this line has a no-break space, as copied from a web page; retype it"},
+		{"(?m)^```", "remove the ``` lines around the file"},
+	} {
+		if at := regexp.MustCompile(slip.pattern).FindStringIndex(text); at != nil && lineAt(at[0]) <= line+1 {
+			return lineAt(at[0]), slip.cause
+		}
+	}
 	switch anchor, isAlias := strings.CutPrefix(cause, "unknown anchor '"); {
 	case isAlias:
 		anchor, _, _ = strings.Cut(anchor, "'")
 		return lineAt(strings.Index(text, "*"+anchor)), "this alias names no earlier anchor; put quotes around text that starts with *"
 	case strings.Contains(cause, "UTF-8"), strings.Contains(cause, "control characters"):
 		return lineAt(strings.IndexFunc(text, unreadable)), "this line holds bytes that are not UTF-8 text; save the file as UTF-8"
-	case tab != nil && lineAt(tab[0]) <= line+1:
-		return lineAt(tab[0]), "this line is indented with a tab; use spaces"
 	case strings.Contains(cause, "alphabetic or numeric"), strings.Contains(cause, "cannot start any token"):
 		return line, cause + "; put quotes around text that starts with a symbol such as * or @"
 	case strings.Contains(cause, "mapping values"):

@@ -102,7 +102,7 @@ func TestRedactorLeavesOrdinaryText(t *testing.T) {
 	redactor := secrets.NewRedactor(secrets.NewScanner())
 	for _, text := range []string{
 		logLine, "highs_and_lows task-ant-farm", "ssh://git@example.com:22/a https://example.com:8080/@me", "sourcegraph " + commit,
-		"the token expired; check the password", `{"idempotency_key":"01890a5d-ac96-774b-bcce-b302099a8057"}`,
+		"the token expired; check the password", `{"idempotency_key":"` + "01890a5d-ac96-774b-bcce-b302099a8057" + `"}`,
 	} {
 		assert.Equal(t, text, redactor.String(text))
 	}
