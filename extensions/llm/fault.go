@@ -17,6 +17,8 @@ import (
 	"github.com/snodo-bot/snodo-bot/extensions"
 )
 
+const minKey = 8
+
 var errCutShort = errors.New("the answer ended before it was complete")
 
 // fault is a failed exchange with any vendor. Without a status, the connection
@@ -47,7 +49,8 @@ func faultOf(err error, key string) *fault {
 	if !ok {
 		failed = &fault{body: err.Error()}
 	}
-	if key != "" {
+	// A shorter key is a placeholder, and replacing "x" would spoil "context length".
+	if len(key) >= minKey {
 		failed.body = strings.ReplaceAll(failed.body, key, "[key]")
 	}
 	return failed

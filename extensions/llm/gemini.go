@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"fmt"
 	"net/http"
 	"strings"
 
@@ -14,12 +13,8 @@ import (
 	"github.com/snodo-bot/snodo-bot/extensions"
 )
 
-const (
-	// foreignThought is what Google asks for on a call that another model made.
-	foreignThought = "skip_thought_signature_validator"
-	// ownID starts the ids that we give to calls that came with none.
-	ownID = "unnamed_"
-)
+// foreignThought is what Google asks for on a call that another model made.
+const foreignThought = "skip_thought_signature_validator"
 
 // gemini speaks Google's API, directly or through Vertex.
 type gemini struct {
@@ -81,11 +76,10 @@ func (g gemini) complete(ctx context.Context, c call) (turn, error) {
 	}
 	answer := turn{truncated: finish == genai.FinishReasonMaxTokens}
 	var kept []*genai.Part
-	for i, part := range parts {
+	for _, part := range parts {
 		if use := part.FunctionCall; use != nil {
 			arguments, _ := json.Marshal(use.Args)
-			id := cmp.Or(use.ID, fmt.Sprintf("%s%d_%d", ownID, len(c.Messages), i))
-			answer.Calls = append(answer.Calls, extensions.ToolCall{ID: id, Name: use.Name, Arguments: acceptable(string(arguments))})
+			answer.Calls = append(answer.Calls, extensions.ToolCall{ID: use.ID, Name: use.Name, Arguments: acceptable(string(arguments))})
 		} else if !part.Thought {
 			answer.Text += part.Text
 		}

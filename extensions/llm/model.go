@@ -19,6 +19,9 @@ const (
 
 	defaultMaxTokens = 4096
 	roomToThink      = 16000
+
+	// ownID starts the ids that we give to calls that came with none.
+	ownID = "unnamed_"
 )
 
 // model is a model and its fallbacks, behind a meter.
@@ -97,6 +100,10 @@ func (m *model) try(ctx context.Context, r *route, request extensions.Request, w
 		return extensions.Response{}, err
 	}
 	answer.FromModel = true
+	for i, use := range answer.Calls {
+		answer.Calls[i].ID = cmp.Or(use.ID, fmt.Sprintf("%s%d_%d", ownID, len(request.Messages), i))
+		answer.Calls[i].Arguments = cmp.Or(use.Arguments, "{}")
+	}
 	if answer.native != nil {
 		answer.Native, err = json.Marshal(native[any]{r.model, answer.native})
 	}

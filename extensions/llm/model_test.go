@@ -244,21 +244,32 @@ func TestAWrongKeyIsNotRepeated(t *testing.T) {
 	assert.EqualError(t, err, "stale/m: the vendor refused the API key (401); the operator must replace it")
 }
 
+func TestAPlaceholderKeyLeavesErrorsReadable(t *testing.T) {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		http.Error(w, "maximum context length", http.StatusBadRequest)
+	}))
+	defer server.Close()
+	vendors := llm.New(environment(nil), []llm.Endpoint{{Name: "plain", URL: server.URL, Key: "x"}})
+	model, _ := vendors.For(llm.Choice{Default: "plain/m"}).Open(extensions.Judging, "", &extensionstest.Meter{})
+	_, err := model.Complete(t.Context(), ask("Hello."))
+	assert.ErrorIs(t, err, extensions.ErrContextFull)
+}
+
 func TestAServerThatDoesNotStream(t *testing.T) {
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Content-Type", "application/json")
 		fmt.Fprint(w, `{"choices": [{"message": {"content": "Hi.", "tool_calls": [
 			{"id": "a", "function": {"name": "look", "arguments": "{}"}},
-			{"id": "b", "function": {"name": "look", "arguments": "{}"}}]}}],
+			{"index": 1, "function": {"name": "look"}}]}}],
 			"usage": {"prompt_tokens": 7, "completion_tokens": 3}}`)
 	}))
 	defer server.Close()
 	var meter extensionstest.Meter
-	vendors := llm.New(func(string) string { return "" }, []llm.Endpoint{{Name: "plain", URL: server.URL}})
+	vendors := llm.New(environment(nil), []llm.Endpoint{{Name: "plain", URL: server.URL}})
 	model, _ := vendors.For(llm.Choice{Default: "plain/m"}).Open(extensions.Judging, "", &meter)
 	response := converse(t, model, new(ask("Hello.")), "")
 	assert.Equal(t, "Hi.", response.Text)
-	assert.Len(t, response.Calls, 2)
+	assert.Equal(t, []extensions.ToolCall{{ID: "a", Name: "look", Arguments: "{}"}, {ID: "unnamed_1_1", Name: "look", Arguments: "{}"}}, response.Calls)
 	assert.Equal(t, extensions.Usage{Input: 7, Output: 3}, meter.Spent())
 }
 

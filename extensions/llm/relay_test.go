@@ -76,6 +76,7 @@ func TestWhatTheRelayRefuses(t *testing.T) {
 		{"anthropic/a", "/v1/messages", `"messages":[{"content":[{"type":"image","source":{"type":"url","url":"` + r.URL + `"}}]}]`, 400},
 		{"openai/r", "/v1/responses", `"tools":[{"type":"function","type":"web_search"}]`, 400},
 		{"openai/r", "/v1/responses", `"input":[{"tools":[{"type":"namespace","tools":[{"type":"mcp"}]}]}]`, 400},
+		{"openai/r", "/v1/responses", `"input":[{"content":[{"type":"input_file","file_id":"file-1"}]}]`, 400},
 		{"local/c", "/v1/chat/completions", `"web_search_options":{}`, 400},
 		{"gemini/g", "/v1beta/models/g:generateContent", `"tools":[{"functionDeclarations":[],"googleSearch":{}}]`, 400},
 	} {

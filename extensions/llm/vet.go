@@ -65,6 +65,10 @@ func vetField(name string, value gjson.Result, depth int) (err error) {
 		if value.Type == gjson.String && !strings.HasPrefix(value.Str, "data:") {
 			return fmt.Errorf("%s has the vendor fetch an address", name)
 		}
+	case "file_id":
+		if value.Str != "" {
+			return errors.New("file_id reads what the account has stored")
+		}
 	case "tools":
 		for _, tool := range value.Array() {
 			if kind := vendorSide(tool); kind != "" {
