@@ -26,36 +26,36 @@ func readAnthropic(c *Call, body gjson.Result) {
 }
 
 func writeAnthropic(a answer) (events []string, whole string) {
-	const message = `{"id":%s,"type":"message","role":"assistant","model":%s,"content":%s,"stop_reason":%s,"stop_sequence":null,"usage":%s}`
+	const message = `{"id":%v,"type":"message","role":"assistant","model":%v,"content":%v,"stop_reason":%v,"stop_sequence":null,"usage":%v}`
 	usage := func(output int) raw {
-		return a.usage(`{"input_tokens":%s,"cache_creation_input_tokens":0,"cache_read_input_tokens":%s,"output_tokens":%s}`,
+		return a.usage(`{"input_tokens":%v,"cache_creation_input_tokens":0,"cache_read_input_tokens":%v,"output_tokens":%v}`,
 			a.to.Input-a.to.Cached, a.to.Cached, output)
 	}
 	events = []string{fill(`{"type":"message_start","message":`+message+`}`, "msg_"+a.id, a.to.Model, list(nil), nil, usage(1))}
 	var blocks []string
 	block := func(empty, delta, full string) {
 		events = append(events,
-			fill(`{"type":"content_block_start","index":%s,"content_block":%s}`, len(blocks), raw(empty)),
-			fill(`{"type":"content_block_delta","index":%s,"delta":%s}`, len(blocks), raw(delta)),
-			fill(`{"type":"content_block_stop","index":%s}`, len(blocks)))
+			fill(`{"type":"content_block_start","index":%v,"content_block":%v}`, len(blocks), raw(empty)),
+			fill(`{"type":"content_block_delta","index":%v,"delta":%v}`, len(blocks), raw(delta)),
+			fill(`{"type":"content_block_stop","index":%v}`, len(blocks)))
 		blocks = append(blocks, full)
 	}
 	if a.Reasoning {
-		const thinking = `{"type":"thinking","thinking":"","signature":%s}`
-		block(fill(thinking, ""), fill(`{"type":"signature_delta","signature":%s}`, a.signature), fill(thinking, a.signature))
+		const thinking = `{"type":"thinking","thinking":"","signature":%v}`
+		block(fill(thinking, ""), fill(`{"type":"signature_delta","signature":%v}`, a.signature), fill(thinking, a.signature))
 	}
 	if a.Text != "" {
-		const text = `{"type":"text","text":%s}`
-		block(fill(text, ""), fill(`{"type":"text_delta","text":%s}`, a.Text), fill(text, a.Text))
+		const text = `{"type":"text","text":%v}`
+		block(fill(text, ""), fill(`{"type":"text_delta","text":%v}`, a.Text), fill(text, a.Text))
 	}
 	for _, call := range a.Calls {
-		const use = `{"type":"tool_use","id":%s,"name":%s,"input":%s}`
-		block(fill(use, call.ID, call.Name, raw("{}")), fill(`{"type":"input_json_delta","partial_json":%s}`, call.Arguments),
+		const use = `{"type":"tool_use","id":%v,"name":%v,"input":%v}`
+		block(fill(use, call.ID, call.Name, raw("{}")), fill(`{"type":"input_json_delta","partial_json":%v}`, call.Arguments),
 			fill(use, call.ID, call.Name, raw(call.Arguments)))
 	}
 	stop := a.ending("end_turn", "tool_use", "max_tokens")
 	events = append(events,
-		fill(`{"type":"message_delta","delta":{"stop_reason":%s,"stop_sequence":null},"usage":%s}`, stop, a.usage(`{"output_tokens":%s}`, a.output)),
+		fill(`{"type":"message_delta","delta":{"stop_reason":%v,"stop_sequence":null},"usage":%v}`, stop, a.usage(`{"output_tokens":%v}`, a.output)),
 		`{"type":"message_stop"}`)
 	return events, fill(message, "msg_"+a.id, a.to.Model, list(blocks), stop, usage(a.output))
 }

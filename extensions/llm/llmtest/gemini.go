@@ -26,20 +26,20 @@ func readGemini(c *Call, body gjson.Result) {
 }
 
 func writeGemini(a answer) (events []string, whole string) {
-	parts, finish := []string{fill(`{"text":%s}`, a.Text)}, a.ending("STOP", "STOP", "MAX_TOKENS")
+	parts, finish := []string{fill(`{"text":%v}`, a.Text)}, a.ending("STOP", "STOP", "MAX_TOKENS")
 	for _, call := range a.Calls {
 		// Gemini parses arguments itself, and withholds a call that it cannot.
 		if !gjson.Valid(call.Arguments) {
 			parts, finish = parts[:1], "MALFORMED_FUNCTION_CALL"
 			break
 		}
-		parts = append(parts, fill(`{"functionCall":{"id":%s,"name":%s,"args":%s},"thoughtSignature":%s}`,
+		parts = append(parts, fill(`{"functionCall":{"id":%v,"name":%v,"args":%v},"thoughtSignature":%v}`,
 			call.ID, call.Name, raw(gjson.Get(call.Arguments, "@ugly").Raw), a.signature))
 	}
-	const last = `{"candidates":[{"content":{"role":"model","parts":%s},"finishReason":%s}],"usageMetadata":%s}`
-	usage := a.usage(`{"promptTokenCount":%s,"cachedContentTokenCount":%s,"candidatesTokenCount":%s}`, a.to.Input, a.to.Cached, a.output)
+	const last = `{"candidates":[{"content":{"role":"model","parts":%v},"finishReason":%v}],"usageMetadata":%v}`
+	usage := a.usage(`{"promptTokenCount":%v,"cachedContentTokenCount":%v,"candidatesTokenCount":%v}`, a.to.Input, a.to.Cached, a.output)
 	return []string{
-		fill(`{"candidates":[{"content":{"role":"model","parts":%s}}]}`, list(parts[:1])),
+		fill(`{"candidates":[{"content":{"role":"model","parts":%v}}]}`, list(parts[:1])),
 		fill(last, list(parts[1:]), finish, usage),
 	}, fill(last, list(parts), finish, usage)
 }

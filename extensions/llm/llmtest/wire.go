@@ -12,7 +12,7 @@ import (
 // raw is JSON that fill inserts as it is.
 type raw string
 
-// fill puts values, as JSON, in the places of a template's %s.
+// fill puts values, as JSON, in the places of a template's %v.
 func fill(template string, values ...any) string {
 	for i, value := range values {
 		if _, ok := value.(raw); !ok {
