@@ -6,6 +6,7 @@ package queue
 import (
 	"cmp"
 	"context"
+	"database/sql"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -58,6 +59,7 @@ type Queue struct {
 	options Options
 	handler Handler
 	dbos    dbos.Context
+	sqlite  *sql.DB
 	pools   map[store.Pool]*pool
 	// life ends when work must be handed over; intake ends earlier, when none may start.
 	life, intake       context.Context
@@ -87,9 +89,10 @@ func New(s *store.Store, options Options) *Queue {
 // Launch resumes what this node was doing and starts on the rest.
 func (q *Queue) Launch(handler Handler) (err error) {
 	q.handler = handler
-	postgres, sqlite := q.store.Source()
+	var postgres string
+	postgres, q.sqlite = q.store.Source()
 	q.dbos, err = dbos.NewContext(context.Background(), dbos.Config{
-		AppName: "snodo-bot", DatabaseURL: postgres, SQLiteSystemDB: sqlite, ExecutorID: q.store.Node(),
+		AppName: "snodo-bot", DatabaseURL: postgres, SQLiteSystemDB: q.sqlite, ExecutorID: q.store.Node(),
 		// A workflow starts again from the top, so any build can resume any other's.
 		ApplicationVersion:             "1",
 		SystemDBIdleTransactionTimeout: 10 * time.Second,
@@ -139,6 +142,9 @@ func (q *Queue) Close(ctx context.Context) error {
 	}
 	if q.dbos != nil {
 		err = errors.Join(err, dbos.Shutdown(q.dbos, time.Second))
+	}
+	if q.sqlite != nil {
+		err = errors.Join(err, q.sqlite.Close())
 	}
 	q.loops.Wait()
 	return err

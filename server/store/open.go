@@ -61,7 +61,8 @@ func (s *Store) Close() (err error) {
 		err = errors.Join(s.db.Close(), s.relaxed.Close())
 	}
 	if s.lock != nil {
-		err = errors.Join(err, s.lock.Close())
+		// Closing alone would leave the lock with any child that is between fork and exec.
+		err = errors.Join(err, syscall.Flock(int(s.lock.Fd()), syscall.LOCK_UN), s.lock.Close())
 	}
 	return err
 }
@@ -73,7 +74,7 @@ func (s *Store) Shared() bool { return s.options.URL != "" }
 func (s *Store) Node() string { return s.node }
 
 // Source is what another library needs to keep its tables in the same
-// database: a PostgreSQL URL, or else an SQLite handle for it to close.
+// database: a PostgreSQL URL, or else an SQLite handle for the caller to close.
 func (s *Store) Source() (postgres string, sqlite *sql.DB) {
 	if s.Shared() {
 		return s.options.URL, nil
