@@ -50,9 +50,9 @@ func number[T int | int64](s string) (T, error) {
 }
 
 // upTo keeps a number small enough to multiply by its unit.
-func upTo(limit int) func(string) (int, error) {
-	return func(s string) (int, error) {
-		n, err := number[int](s)
+func upTo[T int | int64](limit T) func(string) (T, error) {
+	return func(s string) (T, error) {
+		n, err := number[T](s)
 		if n > limit {
 			return 0, fmt.Errorf("expected at most %d, not %d", limit, n)
 		}

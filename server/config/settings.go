@@ -90,8 +90,8 @@ func (c *Config) repoSettings(r *RepoSettings) []setting {
 		{name: "SNODO_EGRESS", set: into(&r.Sandbox.Egress, list(word)), help: "Hosts that tests and coders may reach, as `name`, `name:port` or `*.domain`."},
 		{name: "SNODO_SANDBOX_ENV", set: into(&r.Sandbox.Env, c.sandboxEnv), help: "Variables for the sandbox: `NAME=value`, or `NAME` for the server's own value. Repository code can read them."},
 		{name: "SNODO_SANDBOX_READABLE", set: into(&r.Sandbox.Readable, list(existingPath)), help: "Folders that the sandbox may read, beyond the toolchains on `PATH`."},
-		{name: "SNODO_SANDBOX_MEMORY_MB", set: into(&r.Sandbox.Limits.MemoryMB, number[int64]), help: "Another limit on a sandbox's memory."},
-		{name: "SNODO_SANDBOX_DISK_MB", set: into(&r.Sandbox.Limits.DiskMB, number[int64]), help: "Another limit on a sandbox's disk."},
+		{name: "SNODO_SANDBOX_MEMORY_MB", set: into(&r.Sandbox.Limits.MemoryMB, upTo[int64](1e9)), help: "Another limit on a sandbox's memory."},
+		{name: "SNODO_SANDBOX_DISK_MB", set: into(&r.Sandbox.Limits.DiskMB, upTo[int64](1e9)), help: "Another limit on a sandbox's disk."},
 		{name: "SNODO_SANDBOX_PROCESSES", set: into(&r.Sandbox.Limits.Processes, number[int]), help: "Another limit on a sandbox's processes."},
 		{name: "SNODO_PRIVATE_SOURCES", set: into(&r.Sandbox.Private, privateSources), help: "Registries and git hosts that need credentials: a list with `url`, `username`, and `token` or `token_file`."},
 	}
@@ -138,8 +138,7 @@ func endpoints(s string) ([]llm.Endpoint, error) {
 func privateSources(s string) ([]sandbox.PrivateSource, error) {
 	all, err := structured[[]sandbox.PrivateSource](s)
 	for _, source := range all {
-		_, invalid := webURL(source.URL)
-		err = errors.Join(err, invalid)
+		err = errors.Join(err, source.Validate())
 	}
 	return all, err
 }

@@ -1,4 +1,5 @@
--- Listing a host's runs, or a repository's unfinished ones, read all of them.
+-- These let a host's runs, and a repository's in some state, be found without reading the rest.
 
 CREATE INDEX runs_by_host ON runs (host, seq);
-CREATE INDEX runs_by_repo_state ON runs (host, repo, state);
+DROP INDEX runs_by_repo;
+CREATE INDEX runs_by_repo ON runs (host, repo, seq, state);
