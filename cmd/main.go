@@ -56,7 +56,7 @@ func (p *program) root() *cobra.Command {
 	}
 	root.PersistentFlags().BoolVar(&p.json, "json", false, "print the result as JSON")
 	root.AddCommand(
-		p.serveCommand(), p.runCommand(), p.validateCommand(), p.checkCommand(), p.readyCommand(), p.initCommand(), p.versionCommand(),
+		p.serveCommand(), p.demoCommand(), p.runCommand(), p.validateCommand(), p.checkCommand(), p.readyCommand(), p.initCommand(), p.versionCommand(),
 	)
 	return root
 }

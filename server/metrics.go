@@ -61,6 +61,7 @@ func (m *metrics) handler(s *store.Store) http.Handler {
 			})
 		}
 		gauge("snodo_queue_length", "Jobs that wait, on all nodes.", func(b store.Backlog) float64 { return float64(b.Jobs) })
+		gauge("snodo_queue_jobs", "Jobs that wait or are being done, on all nodes.", func(b store.Backlog) float64 { return float64(b.Open) })
 		gauge("snodo_queue_age_seconds", "Age of the oldest job that waits.", func(b store.Backlog) float64 { return b.Age.Seconds() })
 	}
 	return promhttp.HandlerFor(m.registry, promhttp.HandlerOpts{})

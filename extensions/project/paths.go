@@ -19,7 +19,7 @@ const (
 
 	tests = `test/ tests/ __tests__/ __mocks__/ __snapshots__/ __fixtures__/ testdata/ test_data/ test-data/ e2e/
 		*_test.go test_*.py *_test.py tests.py conftest.py *_test.rs *_tests.rs tests.rs
-		*Test.java *Tests.java *IT.java *Test.kt *_spec.rb *_test.rb
+		*Test.java *Tests.java *IT.java *Test.kt *_spec.rb *_test.rb *_test.sh *.bats
 		*.test.js *.test.jsx *.test.mjs *.test.cjs *.test.ts *.test.tsx *.test.mts *.test.cts
 		*.spec.js *.spec.jsx *.spec.mjs *.spec.cjs *.spec.ts *.spec.tsx *.spec.mts *.spec.cts
 		*_test.js *_test.ts test.js test.mjs test.ts`

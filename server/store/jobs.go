@@ -94,14 +94,16 @@ func (s *Store) Candidates(ctx context.Context, pool Pool) ([]Candidate, error) 
 
 // Backlog is the jobs of one pool that nobody has in hand.
 type Backlog struct {
-	Jobs int64
+	// Jobs wait; Open counts those that are being worked on too.
+	Jobs, Open int64
 	// Age is how long the oldest has existed.
 	Age time.Duration
 }
 
 // Backlog measures a pool's queue.
 func (s *Store) Backlog(ctx context.Context, pool Pool) (Backlog, error) {
-	now, jobs, oldest := time.Now().UnixMilli(), int64(0), int64(0)
-	err := s.db.QueryRowContext(ctx, `SELECT COUNT(*), COALESCE(MIN(created), $2) FROM jobs WHERE pool = $1 AND claim IS NULL`, pool, now).Scan(&jobs, &oldest)
-	return Backlog{jobs, time.Duration(now-oldest) * time.Millisecond}, failure(err)
+	now, jobs, open, oldest := time.Now().UnixMilli(), int64(0), int64(0), int64(0)
+	err := s.db.QueryRowContext(ctx, `SELECT COUNT(*) - COUNT(claim), COUNT(*), COALESCE(MIN(created) FILTER (WHERE claim IS NULL), $2)
+		FROM jobs WHERE pool = $1`, pool, now).Scan(&jobs, &open, &oldest)
+	return Backlog{jobs, open, time.Duration(now-oldest) * time.Millisecond}, failure(err)
 }
