@@ -24,6 +24,8 @@ const (
 	minOutputBytes = 4_000
 	maxMatches     = 100
 	maxListed      = 200
+	// maxCommandBytes is under Linux's limit on one argument.
+	maxCommandBytes = 120_000
 )
 
 // toolbox answers the built-in coder's calls.
@@ -187,6 +189,9 @@ func (t *toolbox) search(ctx context.Context, args arguments) (string, error) {
 }
 
 func (t *toolbox) runCommand(ctx context.Context, args arguments) (string, error) {
+	if len(args.Command) > maxCommandBytes || strings.Contains(args.Command, "\x00") {
+		return "", errors.New("not run: the command is too long or holds a NUL byte; use write_file for a long script")
+	}
 	timeout := time.Duration(min(cmp.Or(max(args.Timeout, 0), 300), 1800)) * time.Second
 	exit, err := t.Checkout.Run(ctx, extensions.Shell(args.Command, timeout))
 	if err != nil {

@@ -41,6 +41,7 @@ func TestChangingAFile(t *testing.T) {
 		"content missing":       {"a", call("write_file", "path", "f"), "", `"content" is missing`},
 		"content null":          {"a", call("write_file", "path", "f", "content", nil), "", `"content" is missing`},
 		"broken JSON":           {"a", extensions.ToolCall{Name: "write_file", Arguments: `{"path": "f", "content": "b`}, "", "not valid JSON"},
+		"unrunnable command":    {"a", call("run_command", "command", "rm f\x00"), "", "NUL byte"},
 		"unknown tool":          {"a", call("patch", "path", "f"), "", `no tool "patch"`},
 		"tool not offered":      {"a", call("read_change_request", "number", 1), "", "no tool"},
 		"protected":             {"a", call("write_file", "path", "x/../.snodo/protocol.yml", "content", ""), "", "is protected"},

@@ -26,7 +26,7 @@ func TestLoading(t *testing.T) {
 		"README.md":    "Not a plugin.",
 		".hidden":      "#!/bin/sh\nexit 1",
 		"lib/helper":   "#!/bin/sh\nexit 1",
-		"a-first":      script("raw", "validator.mine", "read_file", "strict"),
+		"a-first":      script("raw", "validator.mine", "read_file", "strict", "docs.search"),
 		"b-second":     script("raw", "validator.mine"),
 		"built-in":     script("raw", "predicate.fine", "validator.quality"),
 		"empty":        script("raw"),
@@ -45,6 +45,7 @@ func TestLoading(t *testing.T) {
 	}
 	assert.Empty(t, r.Predicates.Names(), "a plugin that fails installs nothing")
 	assert.Equal(t, guest{}, r.Tools.Installed()["read_file"])
+	assert.Equal(t, []string{"docs_search", "read_file", "strict"}, r.Tools.Names())
 	assert.Contains(t, r.Tools.Failed(), "a-first/read_file")
 
 	text, err := r.Tools.Installed()["strict"].Call(t.Context(), extensions.ToolUse{Arguments: []byte(`{"n":1}`)})

@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"os"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
@@ -96,7 +97,11 @@ func addTool(r *extensions.Registry, p *program, listed *mcp.Tool) error {
 	if err := cmp.Or(convert(listed.InputSchema, &tool.definition.Parameters), convert(listed.InputSchema, &tool.schema)); err != nil {
 		return fmt.Errorf("its inputSchema is unusable: %w", err)
 	}
-	return r.Tools.Add(tool, listed.Name)
+	if listed.InputSchema == nil {
+		tool.definition.Parameters = json.RawMessage(anyObject)
+	}
+	// MCP allows dots in a name, and the model vendors do not.
+	return r.Tools.Add(tool, strings.ReplaceAll(listed.Name, ".", "_"))
 }
 
 func (t remoteTool) Definition() extensions.ToolDefinition { return t.definition }
