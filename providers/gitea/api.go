@@ -9,10 +9,10 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"net/url"
 	"strings"
 
 	"github.com/snodo-bot/snodo-bot/providers"
+	"github.com/snodo-bot/snodo-bot/providers/internal/selfhosted"
 )
 
 // api sends the SDK's types to Gitea. The SDK's own client will not do: it has
@@ -29,27 +29,16 @@ type caller interface {
 	call(ctx context.Context, op, method, path string, in, out any) error
 }
 
-var errMoved = errors.New("the repository or the host has moved; check the host's address")
-
-// followReads keeps net/http from turning a redirected write into a GET that
-// seems to succeed.
-func followReads(_ *http.Request, via []*http.Request) error {
-	if via[0].Method != http.MethodGet || len(via) > 5 {
-		return errMoved
-	}
-	return nil
-}
-
 func (a api) call(ctx context.Context, op, method, path string, in, out any) error {
 	var body bytes.Buffer
 	if in != nil {
 		if err := json.NewEncoder(&body).Encode(in); err != nil {
-			return failure(op, providers.Refused, "%w", err)
+			return selfhosted.Fail(op, providers.Refused, "%w", err)
 		}
 	}
 	request, err := http.NewRequestWithContext(ctx, method, a.root+"/api/v1"+path, &body)
 	if err != nil {
-		return failure(op, providers.Refused, "%w", err)
+		return selfhosted.Fail(op, providers.Refused, "%w", err)
 	}
 	request.Header.Set("Authorization", "Bearer "+a.token)
 	request.Header.Set("Content-Type", "application/json")
@@ -94,17 +83,4 @@ func pages[T any](path string, read func(path string) ([]T, error)) (all []T, er
 			return all, err
 		}
 	}
-}
-
-// route fills a path's %s with values that can add no segment or query.
-func route(format string, values ...string) string {
-	escaped := make([]any, len(values))
-	for i, value := range values {
-		escaped[i] = url.PathEscape(value)
-	}
-	return fmt.Sprintf(format, escaped...)
-}
-
-func failure(op string, cause providers.Cause, format string, args ...any) error {
-	return &providers.ProviderError{Op: op, Cause: cause, Err: fmt.Errorf(format, args...)}
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/cenkalti/backoff/v5"
 
 	"github.com/snodo-bot/snodo-bot/providers"
+	"github.com/snodo-bot/snodo-bot/providers/internal/selfhosted"
 )
 
 // draftPrefix is all that makes a pull request a draft.
@@ -53,13 +54,13 @@ func (h *host) CreateChangeRequest(ctx context.Context, proposal providers.Propo
 	var pull sdk.PullRequest
 	err = h.call(ctx, "open the pull request", http.MethodPost, "/pulls", option, &pull)
 	if providers.Is(err, providers.Conflict) { // an earlier attempt landed in between
-		pull, err = get[sdk.PullRequest](ctx, h, "find the pull request", route("/pulls/%s/%s", proposal.Base, proposal.Branch))
+		pull, err = get[sdk.PullRequest](ctx, h, "find the pull request", selfhosted.Route("/pulls/%s/%s", proposal.Base, proposal.Branch))
 	}
 	return change(pull), err
 }
 
 func (h *host) ReadChangeRequest(ctx context.Context, id string) (providers.ChangeRequest, error) {
-	pull, err := get[sdk.PullRequest](ctx, h, "read the pull request", route("/pulls/%s", id))
+	pull, err := get[sdk.PullRequest](ctx, h, "read the pull request", selfhosted.Route("/pulls/%s", id))
 	return change(pull), err
 }
 
@@ -82,12 +83,12 @@ func (h *host) MarkReady(ctx context.Context, id string) error {
 	if err != nil || !current.Draft {
 		return err
 	}
-	return h.call(ctx, "mark the pull request ready", http.MethodPatch, route("/pulls/%s", id), map[string]string{"title": current.Title}, nil)
+	return h.call(ctx, "mark the pull request ready", http.MethodPatch, selfhosted.Route("/pulls/%s", id), map[string]string{"title": current.Title}, nil)
 }
 
 func (h *host) ReadDiff(ctx context.Context, id string) (string, error) {
 	var diff strings.Builder
-	err := h.call(ctx, "read the diff", http.MethodGet, route("/pulls/%s.diff", id), nil, &diff)
+	err := h.call(ctx, "read the diff", http.MethodGet, selfhosted.Route("/pulls/%s.diff", id), nil, &diff)
 	return diff.String(), err
 }
 
@@ -95,7 +96,7 @@ func (h *host) ReadDiff(ctx context.Context, id string) (string, error) {
 func (h *host) at(ctx context.Context, op, id, head string) (providers.ChangeRequest, error) {
 	current, err := h.ReadChangeRequest(ctx, id)
 	if err == nil && current.Head != head {
-		err = failure(op, providers.Conflict, "the head of #%s has moved", id)
+		err = selfhosted.Fail(op, providers.Conflict, "the head of #%s has moved", id)
 	}
 	return current, err
 }
@@ -112,9 +113,9 @@ func (h *host) Merge(ctx context.Context, id, head string) (bool, error) {
 	option := sdk.MergePullRequestOption{Style: repo.DefaultMergeStyle, HeadCommitId: head}
 	// Gitea gives one answer for a conflict and for the moment after a push when it looks for one.
 	merged, err := backoff.Retry(ctx, func() (bool, error) {
-		err := h.call(ctx, op, http.MethodPost, route("/pulls/%s/merge", id), option, nil)
+		err := h.call(ctx, op, http.MethodPost, selfhosted.Route("/pulls/%s/merge", id), option, nil)
 		if providers.Is(err, providers.Refused) && strings.Contains(err.Error(), "try again later") {
-			return false, failure(op, providers.Unavailable, "#%s conflicts with its base, or Gitea is still checking that", id)
+			return false, selfhosted.Fail(op, providers.Unavailable, "#%s conflicts with its base, or Gitea is still checking that", id)
 		}
 		return err == nil, backoff.Permanent(err)
 	}, backoff.WithBackOff(backoff.NewConstantBackOff(250*time.Millisecond)), backoff.WithMaxTries(12))

@@ -16,14 +16,14 @@ import (
 
 func (h *host) SetCheck(ctx context.Context, check providers.Check) error {
 	ended := map[providers.CheckState]sdk.StatusState{providers.CheckPassed: sdk.StatusSuccess, providers.CheckFailed: sdk.StatusFailure}
-	return h.call(ctx, "set the check", http.MethodPost, route("/statuses/%s", check.Head), sdk.CreateStatusOption{
+	return h.call(ctx, "set the check", http.MethodPost, selfhosted.Route("/statuses/%s", check.Head), sdk.CreateStatusOption{
 		Context: providers.Name, State: cmp.Or(ended[check.State], sdk.StatusPending), Description: check.Title, TargetURL: check.URL,
 	}, nil)
 }
 
 // statuses returns the latest of each name, less the bot's own.
 func (h *host) statuses(ctx context.Context, commit string) ([]*sdk.Status, error) {
-	all, err := pages(route("/commits/%s/status", commit), func(page string) ([]*sdk.Status, error) {
+	all, err := pages(selfhosted.Route("/commits/%s/status", commit), func(page string) ([]*sdk.Status, error) {
 		combined, err := get[sdk.CombinedStatus](ctx, h, "read the commit's checks", page)
 		return combined.Statuses, err
 	})
@@ -61,12 +61,12 @@ func (h *host) CILog(ctx context.Context, job providers.CIJob) (string, error) {
 	statuses, err := h.statuses(ctx, commit)
 	i := slices.IndexFunc(statuses, func(status *sdk.Status) bool { return status.Context == name })
 	if err != nil || i < 0 {
-		return "", cmp.Or(err, failure(op, providers.NotFound, "the commit has no check named %q", name))
+		return "", cmp.Or(err, selfhosted.Fail(op, providers.NotFound, "the commit has no check named %q", name))
 	}
 	var log selfhosted.LogTail
 	id, err := h.actionsJob(ctx, op, commit, statuses[i].TargetURL)
 	if err == nil {
-		err = h.call(ctx, op, http.MethodGet, route("/actions/jobs/%s/logs", id), nil, &log)
+		err = h.call(ctx, op, http.MethodGet, selfhosted.Route("/actions/jobs/%s/logs", id), nil, &log)
 	}
 	if providers.Is(err, providers.NotFound) {
 		_, err = log.Write([]byte(statuses[i].Description))
@@ -78,11 +78,11 @@ func (h *host) CILog(ctx context.Context, job providers.CIJob) (string, error) {
 func (h *host) actionsJob(ctx context.Context, op, commit, link string) (string, error) {
 	_, page, found := strings.Cut(link, "/actions/runs/")
 	if !found {
-		return "", failure(op, providers.NotFound, "not a job of Gitea Actions")
+		return "", selfhosted.Fail(op, providers.NotFound, "not a job of Gitea Actions")
 	}
 	runs, err := get[sdk.ActionWorkflowRunsResponse](ctx, h, op, "/actions/runs?limit=50&head_sha="+url.QueryEscape(commit))
 	for _, run := range runs.WorkflowRuns {
-		jobs, err := pages(route("/actions/runs/%s/jobs", decimal(run.ID)), func(path string) ([]*sdk.ActionWorkflowJob, error) {
+		jobs, err := pages(selfhosted.Route("/actions/runs/%s/jobs", decimal(run.ID)), func(path string) ([]*sdk.ActionWorkflowJob, error) {
 			listed, err := get[sdk.ActionWorkflowJobsResponse](ctx, h, op, path)
 			return listed.Jobs, err
 		})
@@ -95,5 +95,5 @@ func (h *host) actionsJob(ctx context.Context, op, commit, link string) (string,
 			}
 		}
 	}
-	return "", cmp.Or(err, failure(op, providers.NotFound, "Gitea Actions has no such job"))
+	return "", cmp.Or(err, selfhosted.Fail(op, providers.NotFound, "Gitea Actions has no such job"))
 }

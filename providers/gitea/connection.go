@@ -4,10 +4,7 @@ package gitea
 import (
 	"cmp"
 	"context"
-	"errors"
-	"net/http"
 	"strconv"
-	"strings"
 	"sync/atomic"
 
 	sdk "code.gitea.io/sdk/gitea"
@@ -16,7 +13,7 @@ import (
 	"github.com/snodo-bot/snodo-bot/providers/internal/selfhosted"
 )
 
-const publicHost = "gitea.com"
+func kind() selfhosted.Kind { return selfhosted.Kind{Name: "gitea", Public: "gitea.com"} }
 
 // Connection is one account on one Gitea.
 type Connection struct {
@@ -26,17 +23,11 @@ type Connection struct {
 
 // Connect makes no call to the host.
 func Connect(account providers.Account) (*Connection, error) {
-	root, err := selfhosted.Root(cmp.Or(account.URL, "https://"+publicHost))
+	account, err := kind().Prepare(account)
 	if err != nil {
 		return nil, err
 	}
-	token := strings.TrimSpace(account.Token)
-	if token == "" {
-		return nil, errors.New("an access token for Gitea is missing")
-	}
-	client := *cmp.Or(account.HTTP, http.DefaultClient)
-	client.CheckRedirect = followReads
-	return &Connection{api: api{root: root.String(), token: token, client: &client}}, nil
+	return &Connection{api: api{root: account.URL, token: account.Token, client: account.HTTP}}, nil
 }
 
 // Identity is the token's owner.
@@ -62,16 +53,14 @@ func (c *Connection) open(repo providers.RepoRef) *host { return &host{conn: c, 
 // and the protocol's gitea_url, gitea_repo and gitea_token.
 type Factory struct{}
 
-func (Factory) kind() selfhosted.Kind { return selfhosted.Kind{Name: "gitea", Public: publicHost} }
-
 // ClaimsRemote claims gitea.com, and the host that the settings name.
-func (f Factory) ClaimsRemote(ctx context.Context, project providers.Project) bool {
-	return f.kind().ClaimsRemote(ctx, project)
+func (Factory) ClaimsRemote(ctx context.Context, project providers.Project) bool {
+	return kind().ClaimsRemote(ctx, project)
 }
 
 // New returns a providers.Host that acts as the user.
-func (f Factory) New(_ context.Context, project providers.Project) (providers.CodeHostProvider, error) {
-	account, path, err := f.kind().Locate(project)
+func (Factory) New(_ context.Context, project providers.Project) (providers.CodeHostProvider, error) {
+	account, path, err := kind().Locate(project)
 	if err != nil {
 		return nil, err
 	}

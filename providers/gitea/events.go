@@ -8,6 +8,7 @@ import (
 	sdk "code.gitea.io/sdk/gitea"
 
 	"github.com/snodo-bot/snodo-bot/providers"
+	"github.com/snodo-bot/snodo-bot/providers/internal/selfhosted"
 )
 
 // entry is a line of an issue's timeline. Comments of every sort share one rising id.
@@ -110,7 +111,7 @@ func (h *host) missed(ctx context.Context, on sdk.Issue, since time.Time) ([]pro
 // first, and when its timeline last changed.
 func (h *host) history(ctx context.Context, thread providers.Thread, since time.Time) (events []providers.Event, last time.Time, err error) {
 	// Asked for no page, Gitea gives it all. Its pages can be empty in the middle.
-	entries, err := get[[]entry](ctx, h, "read the timeline", route("/issues/%s/timeline?since=", thread.ID)+stamp(since))
+	entries, err := get[[]entry](ctx, h, "read the timeline", selfhosted.Route("/issues/%s/timeline?since=", thread.ID)+stamp(since))
 	var lines []sdk.PullReviewComment
 	if err == nil && thread.Change {
 		lines, err = h.lineComments(ctx, thread.ID)

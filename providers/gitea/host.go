@@ -13,6 +13,7 @@ import (
 	sdk "code.gitea.io/sdk/gitea"
 
 	"github.com/snodo-bot/snodo-bot/providers"
+	"github.com/snodo-bot/snodo-bot/providers/internal/selfhosted"
 )
 
 // host is one repository. Gitea's calls take its name, which can change or pass
@@ -32,7 +33,7 @@ const nameLifetime = 30 * time.Second
 
 func (h *host) call(ctx context.Context, op, method, path string, in, out any) error {
 	if found := h.found.Load(); found != nil && time.Since(found.at) < nameLifetime {
-		if err := h.conn.api.call(ctx, op, method, found.path+path, in, out); !errors.Is(err, errMoved) {
+		if err := h.conn.api.call(ctx, op, method, found.path+path, in, out); !errors.Is(err, selfhosted.ErrMoved) {
 			return err
 		}
 	}
@@ -44,7 +45,7 @@ func (h *host) call(ctx context.Context, op, method, path string, in, out any) e
 }
 
 func (h *host) repository(ctx context.Context) (sdk.Repository, error) {
-	path := route("/repositories/%s", h.ref.ID)
+	path := selfhosted.Route("/repositories/%s", h.ref.ID)
 	if h.ref.ID == "" {
 		path = repoRoute(h.ref.Path)
 	}
@@ -57,7 +58,7 @@ func (h *host) repository(ctx context.Context) (sdk.Repository, error) {
 
 func repoRoute(fullName string) string {
 	owner, name, _ := strings.Cut(fullName, "/")
-	return route("/repos/%s/%s", owner, name)
+	return selfhosted.Route("/repos/%s/%s", owner, name)
 }
 
 func (h *host) Describe(ctx context.Context) (providers.Repository, error) {
@@ -85,6 +86,6 @@ func (h *host) ReadFile(ctx context.Context, path string) ([]byte, error) {
 		return nil, err
 	}
 	var file bytes.Buffer
-	err = h.call(ctx, "read "+path, http.MethodGet, route("/raw/%s?ref=", path)+url.QueryEscape(repo.DefaultBranch), nil, &file)
+	err = h.call(ctx, "read "+path, http.MethodGet, selfhosted.Route("/raw/%s?ref=", path)+url.QueryEscape(repo.DefaultBranch), nil, &file)
 	return file.Bytes(), err
 }

@@ -7,13 +7,14 @@ import (
 	sdk "code.gitea.io/sdk/gitea"
 
 	"github.com/snodo-bot/snodo-bot/providers"
+	"github.com/snodo-bot/snodo-bot/providers/internal/selfhosted"
 )
 
 func (h *host) ReadIssue(ctx context.Context, id string) (providers.Issue, error) {
 	const op = "read the issue"
-	found, err := get[sdk.Issue](ctx, h, op, route("/issues/%s", id))
+	found, err := get[sdk.Issue](ctx, h, op, selfhosted.Route("/issues/%s", id))
 	if found.PullRequest != nil {
-		return providers.Issue{}, failure(op, providers.NotFound, "#%s is a pull request, not an issue", id)
+		return providers.Issue{}, selfhosted.Fail(op, providers.NotFound, "#%s is a pull request, not an issue", id)
 	}
 	return issue(found), err
 }
@@ -38,7 +39,7 @@ func comment(from sdk.Comment) providers.Comment {
 
 // ListComments makes one call, since Gitea does not page this list.
 func (h *host) ListComments(ctx context.Context, thread providers.Thread) (comments []providers.Comment, err error) {
-	found, err := get[[]sdk.Comment](ctx, h, "list comments", route("/issues/%s/comments", thread.ID))
+	found, err := get[[]sdk.Comment](ctx, h, "list comments", selfhosted.Route("/issues/%s/comments", thread.ID))
 	for _, each := range found {
 		comments = append(comments, comment(each))
 	}
@@ -47,7 +48,7 @@ func (h *host) ListComments(ctx context.Context, thread providers.Thread) (comme
 
 func (h *host) PostComment(ctx context.Context, thread providers.Thread, body string) (providers.Comment, error) {
 	var posted sdk.Comment
-	err := h.call(ctx, "comment", http.MethodPost, route("/issues/%s/comments", thread.ID), sdk.CreateIssueCommentOption{Body: body}, &posted)
+	err := h.call(ctx, "comment", http.MethodPost, selfhosted.Route("/issues/%s/comments", thread.ID), sdk.CreateIssueCommentOption{Body: body}, &posted)
 	return comment(posted), err
 }
 
@@ -57,13 +58,13 @@ func (h *host) Comment(ctx context.Context, id, body string) error {
 }
 
 func (h *host) EditComment(ctx context.Context, _ providers.Thread, id, body string) error {
-	return h.call(ctx, "edit the comment", http.MethodPatch, route("/issues/comments/%s", id), sdk.EditIssueCommentOption{Body: body}, nil)
+	return h.call(ctx, "edit the comment", http.MethodPatch, selfhosted.Route("/issues/comments/%s", id), sdk.EditIssueCommentOption{Body: body}, nil)
 }
 
 func (h *host) React(ctx context.Context, event providers.Event) error {
-	path := route("/issues/%s/reactions", event.Thread.ID)
+	path := selfhosted.Route("/issues/%s/reactions", event.Thread.ID)
 	if len(event.Comments) > 0 {
-		path = route("/issues/comments/%s/reactions", event.Comments[0].ID)
+		path = selfhosted.Route("/issues/comments/%s/reactions", event.Comments[0].ID)
 	}
 	return h.call(ctx, "react", http.MethodPost, path, map[string]string{"content": "eyes"}, nil)
 }

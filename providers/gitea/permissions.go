@@ -8,6 +8,7 @@ import (
 	sdk "code.gitea.io/sdk/gitea"
 
 	"github.com/snodo-bot/snodo-bot/providers"
+	"github.com/snodo-bot/snodo-bot/providers/internal/selfhosted"
 )
 
 const askPermission = "check a person's access (which takes a repository administrator)"
@@ -30,7 +31,7 @@ func (h *host) CanWrite(ctx context.Context, person providers.User) (bool, error
 }
 
 func (h *host) writer(ctx context.Context, person providers.User) (bool, error) {
-	access, err := get[sdk.CollaboratorPermissionResult](ctx, h, askPermission, route("/collaborators/%s/permission", person.Login))
+	access, err := get[sdk.CollaboratorPermissionResult](ctx, h, askPermission, selfhosted.Route("/collaborators/%s/permission", person.Login))
 	switch {
 	case providers.Is(err, providers.NotFound):
 		return false, nil
@@ -57,7 +58,7 @@ func (h *host) inTeam(ctx context.Context, person providers.User, counts func(sd
 			continue
 		}
 		op := "see who is in the team " + team.Name + " (the bot must be in it too)"
-		_, err := get[sdk.User](ctx, h.conn.api, op, route("/teams/%s/members/%s", decimal(team.ID), person.Login))
+		_, err := get[sdk.User](ctx, h.conn.api, op, selfhosted.Route("/teams/%s/members/%s", decimal(team.ID), person.Login))
 		if err == nil {
 			return true, nil
 		}
@@ -102,7 +103,7 @@ func (h *host) BranchRules(ctx context.Context, branch string) (providers.Branch
 func (h *host) protection(ctx context.Context, name string) (sdk.BranchProtection, error) {
 	const op = "read the branch's protection"
 	open := sdk.BranchProtection{EnablePush: true}
-	branch, err := get[sdk.Branch](ctx, h, op, route("/branches/%s", name))
+	branch, err := get[sdk.Branch](ctx, h, op, selfhosted.Route("/branches/%s", name))
 	switch {
 	case err == nil && !branch.Protected:
 		return open, nil

@@ -12,11 +12,12 @@ import (
 	sdk "code.gitea.io/sdk/gitea"
 
 	"github.com/snodo-bot/snodo-bot/providers"
+	"github.com/snodo-bot/snodo-bot/providers/internal/selfhosted"
 )
 
 // reviews lists those that were submitted, oldest first.
 func (h *host) reviews(ctx context.Context, id string) ([]sdk.PullReview, error) {
-	all, err := list[sdk.PullReview](ctx, h, "list reviews", route("/pulls/%s/reviews", id))
+	all, err := list[sdk.PullReview](ctx, h, "list reviews", selfhosted.Route("/pulls/%s/reviews", id))
 	return slices.DeleteFunc(all, func(review sdk.PullReview) bool { return reviewState(review) == "" }), err
 }
 
@@ -50,7 +51,7 @@ func (h *host) ReadDiscussion(ctx context.Context, id string) (discussion provid
 }
 
 func (h *host) submit(ctx context.Context, op, id string, review sdk.CreatePullReviewOptions) error {
-	return h.call(ctx, op, http.MethodPost, route("/pulls/%s/reviews", id), review, nil)
+	return h.call(ctx, op, http.MethodPost, selfhosted.Route("/pulls/%s/reviews", id), review, nil)
 }
 
 func (h *host) Approve(ctx context.Context, id, head, body string) error {
@@ -87,7 +88,7 @@ func (h *host) WithdrawReview(ctx context.Context, id string) error {
 	for _, review := range reviews {
 		state := reviewState(review)
 		if err == nil && user(review.Reviewer).ID == me.ID && (state == providers.Approved || state == providers.ChangesRequested) {
-			err = h.call(ctx, "withdraw the review", http.MethodPost, route("/pulls/%s/reviews/%s/dismissals", id, decimal(review.ID)),
+			err = h.call(ctx, "withdraw the review", http.MethodPost, selfhosted.Route("/pulls/%s/reviews/%s/dismissals", id, decimal(review.ID)),
 				sdk.DismissPullReviewOptions{Message: "This review no longer applies."}, nil)
 		}
 	}
@@ -107,14 +108,14 @@ func (h *host) Reply(ctx context.Context, id string, thread providers.InlineThre
 	number, path, _ := strings.Cut(thread.ID, ":")
 	line, err := strconv.ParseInt(number, 10, 64)
 	if err != nil {
-		return failure("reply", providers.NotFound, "no thread has the id %q", thread.ID)
+		return selfhosted.Fail("reply", providers.NotFound, "no thread has the id %q", thread.ID)
 	}
 	reply := sdk.CreatePullReviewComment{Path: path, NewLineNum: max(line, 0), OldLineNum: max(-line, 0), Body: body}
 	return h.submit(ctx, "reply", id, sdk.CreatePullReviewOptions{State: sdk.ReviewStateComment, Comments: []sdk.CreatePullReviewComment{reply}})
 }
 
 func (h *host) ResolveThread(context.Context, string, providers.InlineThread) error {
-	return failure("resolve the thread", providers.Unsupported, "Gitea has no call for it")
+	return selfhosted.Fail("resolve the thread", providers.Unsupported, "Gitea has no call for it")
 }
 
 // lineComments lists the comments on lines of every submitted review, oldest first.
@@ -123,7 +124,7 @@ func (h *host) lineComments(ctx context.Context, id string) (all []sdk.PullRevie
 	for _, review := range reviews {
 		if err == nil && review.CodeCommentsCount > 0 {
 			var found []sdk.PullReviewComment
-			found, err = get[[]sdk.PullReviewComment](ctx, h, "read a review", route("/pulls/%s/reviews/%s/comments", id, decimal(review.ID)))
+			found, err = get[[]sdk.PullReviewComment](ctx, h, "read a review", selfhosted.Route("/pulls/%s/reviews/%s/comments", id, decimal(review.ID)))
 			all = append(all, found...)
 		}
 	}

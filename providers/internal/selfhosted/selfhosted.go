@@ -1,5 +1,5 @@
-// Package selfhosted finds a terminal command's account on a kind of host that
-// anyone can run, at any address.
+// Package selfhosted is what the providers share whose host anyone can run, at
+// any address, and reach with a token.
 package selfhosted
 
 import (
@@ -21,8 +21,8 @@ type Kind struct {
 	Public string
 }
 
-// Root checks a host's address, and returns it with no slash at the end.
-func Root(address string) (*url.URL, error) {
+// parseRoot checks a host's address, and returns it with no slash at the end.
+func parseRoot(address string) (*url.URL, error) {
 	root, err := url.Parse(strings.TrimRight(strings.TrimSpace(address), "/"))
 	if err != nil || root.Hostname() == "" || (root.Scheme != "https" && root.Scheme != "http") ||
 		root.User != nil || root.RawQuery != "" || root.Fragment != "" {
@@ -37,7 +37,7 @@ func Root(address string) (*url.URL, error) {
 func (k Kind) ClaimsRemote(ctx context.Context, project providers.Project) bool {
 	hosts := providers.Hosts{k.Public}
 	for _, address := range []string{k.userAddress(project), project.Metadata[k.Name+"_url"]} {
-		if root, err := Root(address); err == nil {
+		if root, err := parseRoot(address); err == nil {
 			hosts = append(hosts, root.Hostname())
 		}
 	}
@@ -77,14 +77,14 @@ func (k Kind) root(project providers.Project, remote providers.Remote) (*url.URL
 	if remote.Host == k.Public {
 		chosen = fromRemote
 	}
-	root, err := Root(chosen)
+	root, err := parseRoot(chosen)
 	if err != nil {
 		return nil, fmt.Errorf("%s_URL: %w", strings.ToUpper(k.Name), err)
 	}
 	if project.Metadata[k.Name+"_url"] == "" {
 		return root, nil
 	}
-	named, err := Root(project.Metadata[k.Name+"_url"])
+	named, err := parseRoot(project.Metadata[k.Name+"_url"])
 	if err != nil {
 		return nil, fmt.Errorf("metadata.%s_url: %w", k.Name, err)
 	}

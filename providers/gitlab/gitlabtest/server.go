@@ -1,0 +1,297 @@
+// Package gitlabtest is a double of GitLab, written from its documentation. It
+// lives under a sub-path, keeps its projects in a subgroup, refuses what GitLab
+// refuses and runs quick actions. Its JSON is spelled out here, apart from the
+// SDK's types, so that a wrong name in the provider shows.
+package gitlabtest
+
+import (
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/snodo-bot/snodo-bot/providers"
+	"github.com/snodo-bot/snodo-bot/providers/providertest/githost"
+	"github.com/snodo-bot/snodo-bot/providers/providertest/stage"
+)
+
+// What every Server has.
+const (
+	Bot           stage.Person = "group_7_bot_5e2d"
+	Group                      = "acme/platform"
+	WebhookSecret              = "gitlab-webhook-secret"
+
+	subPath = "/gitlab"
+)
+
+// The roles in a project.
+const (
+	reporter   = 20
+	developer  = 30
+	maintainer = 40
+)
+
+type user struct {
+	ID       int    `json:"id"`
+	Username string `json:"username"`
+	Name     string `json:"name"`
+	State    string `json:"state"`
+	role     int
+}
+
+func (u *user) account() providers.User {
+	return providers.User{ID: strconv.Itoa(u.ID), Login: u.Username, Bot: u.Username == string(Bot)}
+}
+
+func token(who stage.Person) string { return "glpat-" + string(who) }
+
+// Server is a running double.
+type Server struct {
+	// URL is its root, which ends in the sub-path.
+	URL string
+	// Traffic counts the API's calls and injects faults.
+	Traffic githost.Traffic
+	// Sender holds the webhook deliveries.
+	Sender githost.Sender
+
+	dir   string
+	users []*user
+
+	mu       sync.Mutex
+	projects []*Project
+	lastID   int
+	lastTime time.Time
+}
+
+// New runs a double until the test ends.
+func New(t stage.T) *Server {
+	t.Helper()
+	dir, err := os.MkdirTemp("", "gitlab")
+	check(t, err)
+	s := &Server{dir: dir, lastID: 100}
+	add := func(role int, people ...stage.Person) {
+		for _, who := range people {
+			s.users = append(s.users, &user{s.id(), string(who), string(who), "active", role})
+		}
+	}
+	add(maintainer, Bot, stage.Maintainer)
+	add(developer, stage.Writer, stage.Colleague)
+	add(reporter, stage.Reader)
+
+	api, git := s.Traffic.Wrap(s.routes()), githost.Handler(s.gitAccess)
+	server := httptest.NewServer(http.StripPrefix(subPath, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if githost.IsGit(r) {
+			git.ServeHTTP(w, r)
+		} else {
+			api.ServeHTTP(w, r)
+		}
+	})))
+	s.URL = server.URL + subPath
+	t.Cleanup(func() {
+		server.Close()
+		_ = os.RemoveAll(dir)
+	})
+	return s
+}
+
+// Name is the provider's name.
+func (s *Server) Name() string { return "gitlab" }
+
+// Account is the bot's account.
+func (s *Server) Account() providers.Account { return providers.Account{URL: s.URL, Token: token(Bot)} }
+
+// ServerEnv connects a server to the double.
+func (s *Server) ServerEnv() []string {
+	return []string{"SNODO_GITLAB_URL=" + s.URL, "SNODO_GITLAB_TOKEN=" + token(Bot), "SNODO_GITLAB_WEBHOOK_SECRET=" + WebhookSecret}
+}
+
+// TerminalEnv connects a person's terminal to the double.
+func (s *Server) TerminalEnv(who stage.Person) []string {
+	return []string{"GITLAB_URL=" + s.URL, "GITLAB_TOKEN=" + token(who)}
+}
+
+// NewRepo returns a *Project.
+func (s *Server) NewRepo(t stage.T, files map[string]string) stage.Repo {
+	t.Helper()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	p := &Project{server: s, t: t, id: s.id()}
+	p.path = fmt.Sprintf("%s/shop-%d", Group, p.id)
+	var err error
+	p.git, err = githost.Init(filepath.Join(s.dir, strconv.Itoa(p.id)), trunk, files)
+	check(t, err)
+	_, p.autoPipelines = files[".gitlab-ci.yml"]
+	s.projects = append(s.projects, p)
+	return p
+}
+
+func (s *Server) id() int {
+	s.lastID++
+	return s.lastID
+}
+
+// now has GitLab's milliseconds, and never gives one twice.
+func (s *Server) now() time.Time {
+	for {
+		if now := time.Now().UTC().Truncate(time.Millisecond); !now.Equal(s.lastTime) {
+			s.lastTime = now
+			return now
+		}
+		time.Sleep(200 * time.Microsecond)
+	}
+}
+
+func (s *Server) byToken(secret string) *user {
+	return find(s.users, func(u *user) bool { return token(stage.Person(u.Username)) == secret })
+}
+
+func (s *Server) project(idOrPath string) *Project {
+	return find(s.projects, func(p *Project) bool { return strconv.Itoa(p.id) == idOrPath || p.path == idOrPath })
+}
+
+func (s *Server) gitAccess(path, name, password string) (githost.Access, bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	who, p := s.byToken(password), s.project(path)
+	if who == nil || name == "" || p == nil {
+		return githost.Access{}, who != nil && name != ""
+	}
+	guarded := slices.Clone(p.protected)
+	return githost.Access{
+		Repo: p.git, Write: p.owner == who || p.owner == nil && who.role >= developer,
+		Refuse: func(move githost.RefChange) string {
+			switch {
+			case strings.HasPrefix(move.Ref, "refs/merge-requests/"), strings.HasPrefix(move.Ref, "refs/pipelines/"):
+				return "deny updating a hidden ref"
+			case who.role < maintainer && slices.Contains(guarded, strings.TrimPrefix(move.Ref, "refs/heads/")):
+				return "GitLab: You are not allowed to push code to protected branches on this project."
+			}
+			return ""
+		},
+		Pushed: func(moves []githost.RefChange) {
+			s.mu.Lock()
+			defer s.mu.Unlock()
+			for _, move := range moves {
+				if branch, found := strings.CutPrefix(move.Ref, "refs/heads/"); found && move.New != "" {
+					p.pushed(who, branch, move.New)
+				}
+			}
+		},
+	}, true
+}
+
+// object is JSON of no type.
+type object = map[string]any
+
+// refusal is an answer other than success.
+type refusal struct {
+	status  int
+	message any
+}
+
+func notFound() refusal { return refusal{http.StatusNotFound, "404 Not found"} }
+
+// call is one request, with what its path names.
+type call struct {
+	*http.Request
+	*Project
+	who  *user
+	item *item
+	in   input
+}
+
+// handle adds a route that takes a role. Its handler returns a refusal, a status, text, a list to page, or JSON.
+func (s *Server) handle(mux *http.ServeMux, pattern string, role int, handler func(call) any) {
+	mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
+		c := call{Request: r, who: s.byToken(strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer "))}
+		malformed := r.ContentLength > 0 && json.NewDecoder(r.Body).Decode(&c.in) != nil
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		if c.Project = s.project(r.PathValue("project")); c.Project != nil {
+			c.item = c.find(providers.Thread{ID: r.PathValue("iid"), Change: strings.Contains(pattern, "/merge_requests/")})
+		}
+		switch {
+		case c.who == nil:
+			answer(w, r, refusal{http.StatusUnauthorized, "401 Unauthorized"})
+		case r.PathValue("project") != "" && c.Project == nil, r.PathValue("iid") != "" && c.item == nil:
+			answer(w, r, notFound())
+		case c.who.role < role:
+			answer(w, r, refusal{http.StatusForbidden, "403 Forbidden"})
+		case malformed:
+			answer(w, r, refusal{http.StatusBadRequest, "400 Bad request"})
+		default:
+			answer(w, r, handler(c))
+		}
+	})
+}
+
+func answer(w http.ResponseWriter, r *http.Request, result any) {
+	status := http.StatusOK
+	if r.Method == http.MethodPost {
+		status = http.StatusCreated
+	}
+	switch value := result.(type) {
+	case int:
+		w.WriteHeader(value)
+		return
+	case string:
+		_, _ = w.Write([]byte(value))
+		return
+	case refusal:
+		status, result = value.status, object{"message": value.message}
+	case []object:
+		size, page := min(number(r, "per_page", 20), 100), number(r, "page", 1)
+		if page*size < len(value) {
+			w.Header().Set("X-Next-Page", strconv.Itoa(page+1))
+		}
+		result = append([]object{}, value[min((page-1)*size, len(value)):min(page*size, len(value))]...)
+	}
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(status)
+	_ = json.NewEncoder(w).Encode(result)
+}
+
+func number(r *http.Request, name string, otherwise int) int {
+	if value, err := strconv.Atoi(r.URL.Query().Get(name)); err == nil && value > 0 {
+		return value
+	}
+	return otherwise
+}
+
+func find[T any](among []*T, wanted func(*T) bool) *T {
+	if i := slices.IndexFunc(among, wanted); i >= 0 {
+		return among[i]
+	}
+	return nil
+}
+
+// each renders a list, less the members for which render gives nil.
+func each[T any](members []T, render func(T) object) (rendered []object) {
+	for _, member := range members {
+		if one := render(member); one != nil {
+			rendered = append(rendered, one)
+		}
+	}
+	return rendered
+}
+
+func when(wanted bool, value object) object {
+	if wanted {
+		return value
+	}
+	return nil
+}
+
+func check(t stage.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatalf("gitlab double: %v", err)
+	}
+}
