@@ -115,7 +115,7 @@ func (h *Host) revisit(ctx context.Context, event providers.Event) ([]providers.
 	if event.Partial {
 		return h.Resolve(ctx, event)
 	}
-	if event.Issue != nil {
+	if event.Issue != nil && (event.Kind == providers.Labeled || event.Kind == providers.Commented) {
 		issue, err := h.ReadIssue(ctx, event.Thread.ID)
 		if err != nil {
 			return nil, err

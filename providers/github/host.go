@@ -86,8 +86,8 @@ func (h *Host) SignedCommit(ctx context.Context, tree, parent, message string) (
 	return commit.GetSHA(), nil
 }
 
-// do calls a path of the repository that go-github has no method for, or one
-// whose method goes around the HTTP client and its time-out.
+// do calls a path of the repository where go-github's method is missing, out
+// of date, or goes around the HTTP client and its time-out.
 func (h *Host) do(ctx context.Context, method, path string, body, reply any) error {
 	request, err := h.api.NewRequest(method, "repos/"+owner+"/"+repo+"/"+path, body)
 	if err == nil {

@@ -3,6 +3,7 @@ package github
 import (
 	"context"
 	"errors"
+	"net/http"
 	"strconv"
 	"strings"
 	"time"
@@ -28,11 +29,10 @@ func (h *Host) CreateChangeRequest(ctx context.Context, proposal providers.Propo
 		return providers.ChangeRequest{}, fail(op, err)
 	}
 	if len(proposal.Labels) > 0 {
-		labels, _, err := h.api.Issues.AddLabelsToIssue(ctx, owner, repo, pull.GetNumber(), proposal.Labels)
-		if retryable(err) {
+		// go-github sends a bare list, which GitHub's description no longer has.
+		path := "issues/" + strconv.Itoa(pull.GetNumber()) + "/labels"
+		if err := h.do(ctx, http.MethodPost, path, &gh.IssueRequest{Labels: &proposal.Labels}, &pull.Labels); retryable(err) {
 			return providers.ChangeRequest{}, fail(op, err)
-		} else if err == nil {
-			pull.Labels = labels
 		}
 	}
 	return changeRequest(pull), nil

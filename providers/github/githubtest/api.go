@@ -181,7 +181,7 @@ func (c *call) locate() error {
 		c.repo = find(c.server.repos, func(r *Repo) bool { return text(r.id) == name })
 	}
 	switch {
-	case c.repo == nil || (c.needs != asApp && !c.token.sees(c.repo)):
+	case c.repo == nil || (c.needs != asApp && !c.token.sees(c.repo) && !c.repo.public):
 		return notFound()
 	case kind == "repos" && !strings.EqualFold(name, c.repo.path()):
 		c.header.Set("Location", c.server.URL+strings.Replace(c.request.URL.RequestURI(), address, "repositories/"+text(c.repo.id), 1))
@@ -189,7 +189,7 @@ func (c *call) locate() error {
 			return refuse(http.StatusMovedPermanently, "Moved Permanently")
 		}
 		return refuse(http.StatusTemporaryRedirect, "Moved Permanently")
-	case c.needs != asApp && !c.token.may(c.repo, c.needs):
+	case c.needs != asApp && (!c.token.may(c.repo, c.needs) || (!c.token.sees(c.repo) && c.request.Method != http.MethodGet)):
 		return refuse(http.StatusForbidden, "Resource not accessible by integration")
 	}
 	if pull := strings.Contains(c.pattern, "~/pulls/#"); pull || strings.Contains(c.pattern, "~/issues/#") {

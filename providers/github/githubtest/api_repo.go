@@ -39,7 +39,7 @@ func (r *Repo) commitJSON(commit string) object {
 		"commit": object{
 			"url": web, "message": "", "comment_count": 0, "tree": object{"sha": commit, "url": web},
 			"verification": verification(r.verified[commit]),
-		}.all(nil, "author committer"),
+		}.all(object{"name": "Host", "email": "host@example.com", "date": now()}, "author committer"),
 	}.all(web, "url html_url comments_url").all(nil, "author committer")
 }
 
@@ -108,13 +108,13 @@ func (c *call) createLabel() (any, error) {
 func (c *call) getIssue() (any, error) { return c.repo.issueJSON(c.issue), nil }
 
 func (c *call) addLabels() (any, error) {
-	var names []string
-	if err := c.read(&names); err != nil {
+	var in struct{ Labels []string }
+	if err := c.read(&in); err != nil {
 		return nil, err
 	} else if !c.repo.canWrite(c.token.actor) {
 		return nil, refuse(http.StatusForbidden, "Must have admin rights to Repository.")
 	}
-	for _, name := range names {
+	for _, name := range in.Labels {
 		c.repo.label(c.token.actor, c.issue, name)
 	}
 	return each(c.issue.labels, c.repo.labelJSON), nil

@@ -43,6 +43,12 @@ func (r *Repo) Rename(path string) {
 	r.installation = r.server.installationFor(r.owner)
 }
 
+// Publish lets any token read the repository through the API.
+func (r *Repo) Publish() {
+	defer r.server.lock()()
+	r.public = true
+}
+
 // Uninstall takes the repository away from the App.
 func (r *Repo) Uninstall() {
 	defer r.server.lock()()

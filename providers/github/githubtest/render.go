@@ -67,7 +67,7 @@ func (s *Server) appJSON(id int64, name string) object {
 
 func (s *Server) installationJSON(i *installation) object {
 	return object{
-		"id": i.id, "app_id": appID, "app_slug": slug, "account": s.userJSON(i.owner).with(object{"name": i.owner.login}),
+		"id": i.id, "app_id": appID, "app_slug": slug, "account": s.userJSON(i.owner).with(object{"name": i.owner.login, "slug": i.owner.login}.all(nil, "created_at updated_at")),
 		"target_id": i.owner.id, "target_type": "Organization",
 		"repository_selection": "selected", "permissions": s.app.Permissions, "events": s.app.Events,
 	}.links(s.URL, "access_tokens html repositories").all(now(), "created_at updated_at").all(nil, "single_file_name suspended_by suspended_at")
@@ -90,7 +90,7 @@ func (r *Repo) json() object {
 func (r *Repo) labelJSON(name string) object {
 	label := r.server.node("LA", r.labels[name], r.path()+"/labels/"+text(r.labels[name]))
 	delete(label, "html_url")
-	return label.with(object{"name": name, "color": "ededed", "default": false}).all(nil, "description archived_at archived_by")
+	return label.with(object{"name": name, "color": "ededed", "description": "", "default": false}).all(nil, "archived_at archived_by")
 }
 
 func (r *Repo) page(i *issue) string {
