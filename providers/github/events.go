@@ -63,7 +63,9 @@ func (c *Connection) Missed(ctx context.Context, since time.Time, serves func(pa
 	var missed []providers.Event
 	for _, entry := range slices.Backward(failed) {
 		delivery, _, err := c.app.Apps.GetHookDelivery(ctx, entry.GetID())
-		if err != nil {
+		if providers.Is(err, providers.NotFound) {
+			continue // It has just aged out of the log.
+		} else if err != nil {
 			return nil, fail(op, err)
 		}
 		header := http.Header{"X-Github-Event": {entry.GetEvent()}, "X-Github-Delivery": {entry.GetGUID()}}
@@ -85,9 +87,6 @@ func (c *Connection) Missed(ctx context.Context, since time.Time, serves func(pa
 
 // failedDeliveries lists them newest first, one for each event.
 func (c *Connection) failedDeliveries(ctx context.Context, since time.Time) ([]*gh.HookDelivery, error) {
-	// Each entry costs a call, so the actions that never ask for work are passed over.
-	actions := []string{"", "labeled", "unlabeled", "closed", "created", "opened", "reopened", "synchronize", "ready_for_review",
-		"edited", "submitted", "dismissed", "completed", "rerequested", "checks_requested"}
 	var failed []*gh.HookDelivery
 	seen := map[string]bool{}
 	for page := (gh.ListCursorOptions{PerPage: 100}); ; {
@@ -99,7 +98,7 @@ func (c *Connection) failedDeliveries(ctx context.Context, since time.Time) ([]*
 			if entry.GetDeliveredAt().Before(since.Truncate(time.Second)) {
 				return failed, nil
 			}
-			if !seen[entry.GetGUID()] && entry.GetStatusCode()/100 != 2 && entry.RepositoryID != nil && slices.Contains(actions, entry.GetAction()) {
+			if !seen[entry.GetGUID()] && entry.GetStatusCode()/100 != 2 && entry.RepositoryID != nil && !chatter(entry) {
 				failed = append(failed, entry)
 			}
 			seen[entry.GetGUID()] = true
@@ -108,6 +107,12 @@ func (c *Connection) failedDeliveries(ctx context.Context, since time.Time) ([]*
 			return failed, nil
 		}
 	}
+}
+
+// chatter is the commonest deliveries that ask for nothing. Reading one would cost a call.
+func chatter(entry *gh.HookDelivery) bool {
+	return slices.Contains([]string{"check_run.created", "check_suite.requested", "check_suite.completed", "issue_comment.edited"},
+		entry.GetEvent()+"."+entry.GetAction())
 }
 
 // revisit compares a missed event with what its issue and comment say now.
