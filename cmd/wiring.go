@@ -15,6 +15,7 @@ import (
 	"github.com/snodo-bot/snodo-bot/providers"
 	"github.com/snodo-bot/snodo-bot/providers/gitea"
 	"github.com/snodo-bot/snodo-bot/providers/github"
+	"github.com/snodo-bot/snodo-bot/providers/gitlab"
 	"github.com/snodo-bot/snodo-bot/providers/local"
 	"github.com/snodo-bot/snodo-bot/server/config"
 	"github.com/snodo-bot/snodo-bot/webhook"
@@ -28,6 +29,7 @@ func (p *program) registry(ctx context.Context, pluginDir string, commands []cod
 		validators.Register(r), predicates.Register(r, scanner), coders.Register(r, commands), tools.Register(r),
 		r.Providers.Add(local.Factory{}, providers.Local),
 		r.Providers.Add(github.Factory{}, "github"),
+		r.Providers.Add(gitlab.Factory{}, "gitlab"),
 		r.Providers.Add(gitea.Factory{}, "gitea"),
 	)
 	for _, extend := range p.extend {
@@ -53,6 +55,14 @@ func hostKinds() []config.HostKind {
 				connection.ParseDelivery = source.Parse
 			}
 			return connection, source, err
+		},
+	}, {
+		Name:     "gitlab",
+		Required: []config.Key{config.Token, config.WebhookSecret},
+		Optional: append([]config.Key{config.URL, config.SigningToken}, signIn...),
+		Connect: func(host config.Host) (providers.Connection, webhook.Source, error) {
+			connection, err := gitlab.Connect(host.Account)
+			return connection, webhook.GitLab{Secret: host.WebhookSecret, SigningToken: host.SigningToken}, err
 		},
 	}, {
 		Name:     "gitea",

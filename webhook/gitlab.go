@@ -21,6 +21,8 @@ import (
 type GitLab struct {
 	// Secret is the secret token, or the signing token, which starts with whsec_.
 	Secret string
+	// SigningToken is for a server that takes both.
+	SigningToken string
 	// Now is the clock against which a signature's age is checked. Nil means time.Now.
 	Now func() time.Time
 }
@@ -36,7 +38,7 @@ func (g GitLab) Verify(header http.Header, body []byte) error {
 	if g.Now != nil {
 		now = g.Now()
 	}
-	encoded, signing := strings.CutPrefix(g.Secret, "whsec_")
+	encoded, signing := strings.CutPrefix(cmp.Or(g.SigningToken, g.Secret), "whsec_")
 	key, err := base64.StdEncoding.DecodeString(encoded)
 	sent, _ := strconv.ParseInt(header.Get("Webhook-Timestamp"), 10, 64)
 	if !signing || err != nil || len(key) == 0 || now.Sub(time.Unix(sent, 0)).Abs() > gitlabSignatureLifetime {

@@ -10,6 +10,12 @@ import (
 
 	"github.com/snodo-bot/snodo-bot/extensions/llm/llmtest"
 	"github.com/snodo-bot/snodo-bot/providers"
+	"github.com/snodo-bot/snodo-bot/providers/gitea"
+	"github.com/snodo-bot/snodo-bot/providers/gitea/giteatest"
+	"github.com/snodo-bot/snodo-bot/providers/github"
+	"github.com/snodo-bot/snodo-bot/providers/github/githubtest"
+	"github.com/snodo-bot/snodo-bot/providers/gitlab"
+	"github.com/snodo-bot/snodo-bot/providers/gitlab/gitlabtest"
 	"github.com/snodo-bot/snodo-bot/providers/providertest/stage"
 )
 
@@ -129,4 +135,20 @@ func (w *World) AwaitCheck(commit string, state providers.CheckState, words stri
 func (w *World) Settle() {
 	w.t.Helper()
 	Eventually(w.t, "the server to be idle", w.Server.Idle)
+}
+
+// API reads the repository with the bot's own account, for what a stage does not show.
+func (w *World) API() providers.Host {
+	var connection providers.Connection
+	var err error
+	switch host := w.Host.(type) {
+	case *githubtest.Server:
+		connection, err = github.Connect(host.Account())
+	case *gitlabtest.Server:
+		connection, err = gitlab.Connect(host.Account())
+	case *giteatest.Server:
+		connection, err = gitea.Connect(host.Account())
+	}
+	require.NoError(w.t, err)
+	return connection.Open(w.Ref())
 }
