@@ -106,8 +106,8 @@ func (r *ring) add(delivery Delivery) {
 	if r.byStatus == nil {
 		r.byStatus = map[int][]Delivery{}
 	}
-	kept := append(r.byStatus[delivery.Status], delivery)
-	r.byStatus[delivery.Status] = kept[max(0, len(kept)-ringSize):]
+	kept := r.byStatus[delivery.Status]
+	r.byStatus[delivery.Status] = append(kept[max(0, len(kept)+1-ringSize):], delivery)
 }
 
 func (r *ring) list() (all []Delivery) {

@@ -116,7 +116,7 @@ func (c *Config) finish(l *loader, source Source) {
 	c.secrets = slices.DeleteFunc(append(c.secrets, c.defaults.secrets()...), func(s string) bool { return s == "" })
 
 	policy := &c.defaults.Sandbox
-	policy.Hidden = append(l.files, c.DataDir)
+	policy.Hidden = append([]string{c.DataDir}, l.files...)
 	if policy.Tier != sandbox.Basic || source.Tier == sandbox.None {
 		policy.Tier = source.Tier
 	}

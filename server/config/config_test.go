@@ -76,7 +76,7 @@ func TestEveryProblemIsReportedAtOnce(t *testing.T) {
 		"SNODO_WORKERS=many", "SNODO_RUN_TIMEOUT=30", "SNODO_FORGE_URL=https://forge.test", "SNODO_UNATTENDED=merge,push",
 		"SNODO_ADMIN_TOKEN=a", "SNODO_ADMIN_TOKEN_FILE=b", "OPENAI_API_KEY_FILE=/nowhere", "SNODO_MODEL=anthropic/m",
 		"SNODO_DATABASE_URL=mysql://u:hunter2@db", "SNODO_SANDBOX_TIER=none", "SNODO_SANDBOX_ENV=SNODO_FORGE_TOKEN",
-		"SNODO_APPS_PRIVATE_KEY=key.pem", "SNODO_DAILY_TOKENS=0", "SNODO_ALLOW=https://forge.test/a/b", "SNODO_CODERS=[{nmae: x}]",
+		"SNODO_APPS_PRIVATE_KEY=key.pem", "SNODO_DAILY_TOKENS=0", "SNODO_ALLOW=https://forge.test/a/b", "SNODO_CODERS=[{title: x}]",
 		"SNODO_CONFIG="+file(t, "listen: :1\nalow: a/b\nlisten: :2\noverrides:\n  - egres: x\n  - {host: nope, run_tokens: -1}\n")))
 	assert.Nil(t, cfg)
 	for _, want := range []string{
@@ -84,7 +84,7 @@ func TestEveryProblemIsReportedAtOnce(t *testing.T) {
 		"forge is configured by half: also set SNODO_FORGE_TOKEN, SNODO_FORGE_WEBHOOK_SECRET",
 		"SNODO_ADMIN_TOKEN and SNODO_ADMIN_TOKEN_FILE are both set", "OPENAI_API_KEY_FILE: open /nowhere", "ANTHROPIC_API_KEY",
 		"SNODO_DATABASE_URL: expected postgres", "needs SNODO_SECRET_KEY", "SNODO_SANDBOX_TIER", "never given to repository code",
-		"add _FILE", "SNODO_DAILY_TOKENS", "SNODO_ALLOW: expected owner/repo", "field nmae not found",
+		"add _FILE", "SNODO_DAILY_TOKENS", "SNODO_ALLOW: expected owner/repo", "field title not found",
 		"snodo-bot.yml:2: alow is not a setting here: did you mean allow?", "snodo-bot.yml:3: listen is set twice",
 		"item 1: egres is not a setting here: did you mean egress?", "item 1 needs `host` or `repos`", `not "nope"`, "item 2: run_tokens",
 	} {

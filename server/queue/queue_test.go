@@ -2,6 +2,7 @@ package queue_test
 
 import (
 	"context"
+	"database/sql"
 	"errors"
 	"fmt"
 	"strings"
@@ -155,8 +156,26 @@ func TestOneWorker(t *testing.T) {
 			})
 			require.True(t, passed)
 		}
-		require.NoError(t, shared.Prune(t.Context(), time.Now()))
+		db, table := workflowTable(t, shared.store)
+		assert.Eventually(t, func() bool {
+			left := -1
+			assert.NoError(t, errors.Join(shared.Prune(t.Context(), time.Now()), db.QueryRow("SELECT COUNT(*) FROM "+table).Scan(&left)))
+			return left == 0
+		}, patience, 10*time.Millisecond, "finished workflows are pruned")
 	})
+}
+
+func workflowTable(t *testing.T, s *store.Store) (*sql.DB, string) {
+	postgres, db := s.Source()
+	table := "workflow_status"
+	if db == nil {
+		var err error
+		db, err = sql.Open("pgx", postgres)
+		require.NoError(t, err)
+		table = "dbos." + table
+	}
+	t.Cleanup(func() { db.Close() })
+	return db, table
 }
 
 func testEvents(t *testing.T, n *node) {
