@@ -57,16 +57,17 @@ type gitlabLabels []struct{ Title string }
 
 // gitlabItem is an issue, a merge request, a note or a pipeline.
 type gitlabItem struct {
-	ID, IID                                 int
-	Action, Title, Description, State, URL  string
-	Note, OldRev, SHA, Status, Source, Type string
-	Confidential, Internal, System          bool
-	Labels                                  gitlabLabels
-	AuthorID                                int                 `json:"author_id"`
-	DiscussionID                            string              `json:"discussion_id"`
-	Created                                 string              `json:"created_at"`
-	Updated                                 string              `json:"updated_at"`
-	LastCommit                              struct{ ID string } `json:"last_commit"`
+	ID, IID                                int
+	Action, Title, Description, State, URL string
+	Note, OldRev, SHA, Type                string
+	Status, Source                         any // words on a pipeline, objects elsewhere
+	Confidential, Internal, System         bool
+	Labels                                 gitlabLabels
+	AuthorID                               int                 `json:"author_id"`
+	DiscussionID                           string              `json:"discussion_id"`
+	Created                                string              `json:"created_at"`
+	Updated                                string              `json:"updated_at"`
+	LastCommit                             struct{ ID string } `json:"last_commit"`
 }
 
 type gitlabPayload struct {
@@ -183,7 +184,8 @@ func (p *gitlabPayload) mergeRequest(event *providers.Event) error {
 
 // ci reads jobs as well as pipelines, since a pipeline does not end while the bot's status in it waits.
 func (p *gitlabPayload) ci(event *providers.Event) error {
-	if !slices.Contains([]string{"success", "failed", "canceled", "skipped"}, cmp.Or(p.Item.Status, p.JobStatus)) {
+	status, _ := p.Item.Status.(string)
+	if !slices.Contains([]string{"success", "failed", "canceled", "skipped"}, cmp.Or(status, p.JobStatus)) {
 		return Ignored("CI is still running")
 	}
 	// The payload's user only started it, and may be the bot.

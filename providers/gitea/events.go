@@ -99,7 +99,7 @@ func (h *host) missed(ctx context.Context, on sdk.Issue, since time.Time) ([]pro
 		}
 		// Gitea's API keeps no record of an edit, only the time of the last change of
 		// any sort. A later entry could hide one, which matters if a stranger could make it.
-		if event.Edited = on.Updated.After(lastEntry); !event.Edited && event.Issue.Author.ID != event.Actor.ID {
+		if event.Edited = on.Updated.After(lastEntry); !event.Edited {
 			writer, _ := h.CanWrite(ctx, event.Issue.Author) // in doubt, no
 			event.Edited = !writer
 		}

@@ -134,7 +134,7 @@ func noteEvents(thread providers.Thread, notes []note) (events []providers.Event
 		}
 		event := &events[current.event]
 		event.Comments = append(event.Comments, each.Comment)
-		event.Edited = event.Edited || when(each.raw.UpdatedAt).After(each.Created)
+		event.Edited = event.Edited || when(each.raw.UpdatedAt).Sub(each.Created) > time.Second // saving a note can touch it twice
 		if delete(open, each.Author.ID); thread.Change && each.raw.Type != "" {
 			open[each.Author.ID] = review{current.event, each.Created}
 		}

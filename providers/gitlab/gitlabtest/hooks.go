@@ -62,6 +62,7 @@ func (i *item) attributes() object {
 	return object{
 		"id": i.id, "iid": i.iid, "title": i.title, "description": i.body, "state": i.state, "author_id": i.author.ID, "url": i.url(),
 		"updated_at": i.updated, "confidential": i.confidential, "labels": titles(i.labels), "last_commit": when(i.Change, object{"id": i.head}),
+		"source": when(i.Change, i.project.json()),
 	}
 }
 
