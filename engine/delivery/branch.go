@@ -18,7 +18,7 @@ func push(ctx context.Context, job *engine.Job, order Order, commit string) (str
 	if order.Branch != "" {
 		err := order.Remote.Push(ctx, commit, heads+order.Branch, order.Expected)
 		if errors.Is(err, workspace.ErrMoved) {
-			err = fmt.Errorf("someone pushed to %s during the run, and their commits stay: %w", order.Branch, workspace.ErrMoved)
+			err = fmt.Errorf("someone pushed to `%s` during the run, and the bot never replaces their commits", order.Branch)
 		}
 		return order.Branch, err
 	}

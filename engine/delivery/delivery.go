@@ -129,7 +129,7 @@ func commit(ctx context.Context, job *engine.Job, order Order) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	if err := job.Repo.Ensure(ctx, signed); err != nil {
+	if err := job.Repo.EnsurePushable(ctx, signed); err != nil {
 		return "", err
 	}
 	if signedTree, err := job.Repo.Tree(signed); err != nil || signedTree != tree {

@@ -97,7 +97,7 @@ func undelivered(r *engine.Record, name func(string) string) outcome {
 	case d.Pushed:
 		headline = "Pushed " + name(d.Branch) + ", but could not open a change request"
 	}
-	return outcome{"⚠️", headline, "put that right and " + retry + ". The work is kept, so it will not be coded again."}
+	return outcome{"⚠️", headline, "once the way is clear, " + retry + ". The work is kept, so it will not be coded again."}
 }
 
 func halted(r *engine.Record, name func(string) string) outcome {

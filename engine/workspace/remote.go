@@ -61,7 +61,15 @@ func (r *Repo) Fetch(ctx context.Context, ref string) (commit string, err error)
 }
 
 // Ensure fetches a commit by its id unless it is present.
-func (r *Repo) Ensure(ctx context.Context, commit string) error {
+func (r *Repo) Ensure(ctx context.Context, commit string) error { return r.ensure(ctx, commit, 1) }
+
+// EnsurePushable is Ensure for a commit that no ref of the host leads to yet. It
+// brings the parent too, since a host refuses a push whose history ends there.
+func (r *Repo) EnsurePushable(ctx context.Context, commit string) error {
+	return r.ensure(ctx, commit, 2)
+}
+
+func (r *Repo) ensure(ctx context.Context, commit string, depth int) error {
 	if err := checkIDs(commit); err != nil {
 		return err
 	}
@@ -73,7 +81,7 @@ func (r *Repo) Ensure(ctx context.Context, commit string) error {
 			if err := r.present(commit); !errors.Is(err, ErrNoRef) {
 				return err
 			}
-			if err := r.download(ctx, 1, "+"+commit+":"+keeper(commit)); err != nil {
+			if err := r.download(ctx, depth, "+"+commit+":"+keeper(commit)); err != nil {
 				return err
 			}
 			err := r.present(commit)

@@ -39,7 +39,7 @@ func (c call) onCIFinished(ctx context.Context) error {
 	for _, r := range runs {
 		switch {
 		case first(runs, r.succeededBy) != nil:
-		case r.waits() && r.Record.AwaitsCI:
+		case r.waits() && r.Record.AwaitsCI, r.Kind == kindReview && r.decided() && len(r.HostTests) > 0:
 			err = c.continueWithCI(ctx, r)
 		case r.Kind == kindTask && r.Record.Passed() && r.Terms.CIRepair && r.Change != "":
 			err = c.repair(ctx, r)
@@ -72,15 +72,17 @@ func (c call) continueWithCI(ctx context.Context, waiting *run) error {
 	} else if !finished {
 		return nil
 	}
-	if err != nil {
+	// A review follows a job that is run again and ends otherwise.
+	if before, known := waiting.HostTests[waiting.Record.Tree]; err != nil || known && before.Passed == result.Passed {
 		return err
 	}
 
 	// However many events tell of it, the wait ends once.
 	c.Key, c.Actor = "ci/"+waiting.ID, waiting.Actor
 	next := c.continuation(waiting)
-	next.HostTests = map[string]engine.HostTest{waiting.Record.Tree: result}
-	maps.Insert(next.HostTests, maps.All(waiting.HostTests))
+	next.HostTests = map[string]engine.HostTest{}
+	maps.Copy(next.HostTests, waiting.HostTests)
+	next.HostTests[waiting.Record.Tree] = result
 	return c.start(ctx, next)
 }
 

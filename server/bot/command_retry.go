@@ -1,6 +1,7 @@
 package bot
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -15,7 +16,13 @@ func retryCommand() Command {
 
 func retry(ctx context.Context, o order) error {
 	runs, err := o.runsOn(ctx, o.Thread, kindTask, kindVote, kindReview)
-	last := first(runs, anyRun)
+	// A push sets off a review, which is not what the person wants retried unless it failed to run.
+	last := cmp.Or(first(runs, func(r *run) bool {
+		return r.Kind != kindReview || !r.Unasked || r.failedToRun() && r.Head == runs[0].Head
+	}), first(runs, anyRun))
+	if last != nil && last.Kind == kindTask && last.Record.Passed() && last.delivered() {
+		last = runs[0]
+	}
 	switch {
 	case err != nil || first(runs, o.started) != nil:
 		return err
@@ -38,11 +45,21 @@ func retry(ctx context.Context, o order) error {
 	if o.Issue != nil && !o.Thread.Change {
 		next.Issue, next.Title = *o.Issue, o.Issue.Title
 	}
+	if last.Thread.Change {
+		change, err := o.host.ReadChangeRequest(ctx, last.Thread.ID)
+		if err != nil {
+			return err
+		}
+		next.Seen, next.Head = change.Head, ""
+	}
 	if o.text != "" {
 		next.Guidance = slices.Concat(last.Guidance, questionsOf(last), []string{o.text})
 	}
 	next.Lineage, next.Start, next.HostTests = next.ID, nil, nil
 	next.Kept = last.Record.Keep(last.Kept, o.text != "" || next.Issue.Body != last.Issue.Body)
+	if d := last.Record.Delivery; d != nil && d.Added && d.Pushed {
+		next.Kept.Work = "" // it is on the branch already
+	}
 	if log := last.HostTests[last.Record.Tree].Log; log != "" {
 		next.Kept.Feedback = append(next.Kept.Feedback, extensions.Document{Label: "log of the failing check", Text: log})
 	}

@@ -117,9 +117,6 @@ func (x *execution) order(ctx context.Context, to destination) (delivery.Order, 
 	switch {
 	case to.onto != nil:
 		order.Branch, order.Expected = to.onto.Branch, cmp.Or(x.Head, x.Start.Head)
-		if x.Thread.Change && x.Retry {
-			order.Expected = x.Start.Head
-		}
 	case x.job.Protocol.Delivery(mode) == protocol.PushBranch:
 		order.Provider = nil
 	default:

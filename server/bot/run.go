@@ -147,10 +147,14 @@ func (s *site) runs(ctx context.Context, filter store.Filter, kinds ...string) (
 
 // runsOn finds a thread's runs. Those of a change request include the run that opened it.
 func (s *site) runsOn(ctx context.Context, thread providers.Thread, kinds ...string) ([]*run, error) {
-	if thread.Change {
-		return s.runs(ctx, store.Filter{Change: thread.ID}, kinds...)
+	runs, err := s.runs(ctx, store.Filter{Thread: thread}, kinds...)
+	if err != nil || !thread.Change {
+		return runs, err
 	}
-	return s.runs(ctx, store.Filter{Thread: thread}, kinds...)
+	openers, err := s.runs(ctx, store.Filter{Change: thread.ID, Kind: kindTask}, kinds...)
+	runs = append(runs, slices.DeleteFunc(openers, func(r *run) bool { return r.Thread == thread })...)
+	slices.SortStableFunc(runs, func(a, b *run) int { return b.Created.Compare(a.Created) })
+	return runs, err
 }
 
 // first returns the first run that matches, or nil.

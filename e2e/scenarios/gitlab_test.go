@@ -1,0 +1,22 @@
+package scenarios_test
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/snodo-bot/snodo-bot/providers"
+	"github.com/snodo-bot/snodo-bot/providers/gitlab/gitlabtest"
+	"github.com/snodo-bot/snodo-bot/providers/providertest/stage"
+)
+
+func TestADeveloperCannotMergeThroughTheBot(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, gitlabtest.New(t))
+	w.Protect("trunk", providers.BranchRules{})
+	head, thread := propose(w, stage.Writer, app("fine\n"))
+	w.AwaitCheck(head, passed, "")
+	w.Comment(stage.Writer, thread, "/snodo merge")
+	w.Hear(thread, "would not let writer merge")
+	assert.False(t, w.Changes()[0].Merged)
+}
