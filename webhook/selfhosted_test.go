@@ -144,3 +144,17 @@ func followDeliveries(t *testing.T, on stage.Host, conn providers.Connection, so
 	}
 	assert.ElementsMatch(t, []string{first.Key, removal.Key, second.Key, comment.Key, review.Key, afterReview.Key}, keys)
 }
+
+func FuzzGitLabAndGitea(f *testing.F) {
+	f.Add("issue_comment", `{"action":"created","issue":{"number":1},"comment":{"id":2,"body":"/snodo run"}}`)
+	f.Add("", `{"object_kind":"note","project":{"id":1},"issue":{"iid":2},"object_attributes":{"id":3,"note":"/snodo run"}}`)
+	f.Add("", `{"object_kind":"pipeline","project":{"id":1},"object_attributes":{"status":"failed","source":{}}}`)
+	f.Fuzz(func(t *testing.T, name, body string) {
+		for _, source := range []webhook.Source{webhook.GitLab{}, webhook.Gitea{}} {
+			if event, err := source.Parse(http.Header{"X-Gitea-Event": {name}}, []byte(body)); err == nil {
+				require.NotEmpty(t, event.Key)
+				require.NotEmpty(t, event.Kind)
+			}
+		}
+	})
+}

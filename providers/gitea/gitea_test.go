@@ -22,7 +22,7 @@ import (
 	"github.com/snodo-bot/snodo-bot/providers/gitea"
 	"github.com/snodo-bot/snodo-bot/providers/gitea/giteatest"
 	"github.com/snodo-bot/snodo-bot/providers/providertest/stage"
-	"github.com/snodo-bot/snodo-bot/webhook"
+	"github.com/snodo-bot/snodo-bot/webhook" //nolint:depguard // only in tests, to read the real deliveries
 )
 
 const org = giteatest.Organisation
@@ -141,6 +141,12 @@ func installTwice(t *testing.T, s *scene) {
 	require.NoError(t, err)
 	assert.NotEmpty(t, id)
 	assert.NotEmpty(t, secret)
+	_, token, _ := strings.Cut(s.server.TerminalEnv(stage.Reader)[1], "=")
+	person, err := s.conn.WhoIs(t.Context(), token)
+	require.NoError(t, err)
+	assert.Equal(t, "reader", person.Login)
+	_, err = s.conn.WhoIs(t.Context(), "expired")
+	assert.True(t, providers.Is(err, providers.Forbidden), err)
 }
 
 func oldLabel(t *testing.T, s *scene) {

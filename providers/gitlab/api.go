@@ -19,7 +19,7 @@ import (
 // api is the part of GitLab's API under a path. Calls go by path because the
 // SDK has separate methods and types for issues and for merge requests.
 type api struct {
-	client *sdk.Client
+	client *sdk.Client //nolint:staticcheck // the module is frozen; its successor differs by the import
 	prefix string
 }
 

@@ -31,6 +31,7 @@ func Connect(account providers.Account) (*Connection, error) {
 		return nil, err
 	}
 	// Any token may go as a bearer, which, unlike PRIVATE-TOKEN, no redirect takes to another host.
+	//nolint:staticcheck // the module is frozen; its successor differs by the import
 	client, err := sdk.NewOAuthClient(account.Token, sdk.WithBaseURL(account.URL+"/api/v4"), sdk.WithHTTPClient(account.HTTP),
 		sdk.WithoutRetries(), sdk.WithCustomLimiter(noWaiting{}))
 	if err != nil {

@@ -109,6 +109,17 @@ func TestCheckNeverStandsInForCI(t *testing.T) {
 	assert.True(t, s.Changes()[0].Merged)
 }
 
+func TestCheckWaitsForAPipelineOfTheCIFile(t *testing.T) {
+	s := newScene(t)
+	project := s.server.NewRepo(t, map[string]string{".gitlab-ci.yml": "test:\n  script: make\n"})
+	// The file is on the default branch, and not on this commit.
+	err := s.conn.Open(project.Ref()).SetCheck(t.Context(), providers.Check{Head: s.head, State: providers.CheckPassed})
+	requireWait(t, err, providers.Unavailable)
+
+	require.NoError(t, s.host.SetCheck(t.Context(), providers.Check{Head: s.head, State: providers.CheckPassed}))
+	assert.Equal(t, []string{"external"}, s.Pipelines(), "with no CI there is nothing to wait for")
+}
+
 func TestCheckJoinsAMergedResultsPipeline(t *testing.T) {
 	s, ctx := newScene(t), t.Context()
 	s.RequireCI()
@@ -198,6 +209,10 @@ func TestTerminalAndRename(t *testing.T) {
 	made, err := provider.CreateChangeRequest(ctx, providers.Proposal{Branch: "feature", Base: "trunk", Title: "Count on"})
 	require.NoError(t, err)
 	assert.Equal(t, "writer", made.Author.Login)
+
+	person, err := s.conn.WhoIs(ctx, env["GITLAB_TOKEN"])
+	require.NoError(t, err)
+	assert.Equal(t, made.Author, person)
 
 	s.Rename("elsewhere/shop")
 	repo, err := s.host.Describe(ctx)

@@ -22,11 +22,13 @@ import (
 	"github.com/snodo-bot/snodo-bot/providers/providertest/stage"
 )
 
+// Bot is the bot's account, named as a group access token's is.
+const Bot stage.Person = "group_7_bot_5e2d"
+
 // What every Server has.
 const (
-	Bot           stage.Person = "group_7_bot_5e2d"
-	Group                      = "acme/platform"
-	WebhookSecret              = "gitlab-webhook-secret"
+	Group         = "acme/platform"
+	WebhookSecret = "gitlab-webhook-secret"
 
 	subPath = "/gitlab"
 )
