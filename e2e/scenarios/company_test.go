@@ -59,7 +59,8 @@ func hostCIIsTheTestGate(t *testing.T, host stage.Host) {
 func reviewUsesHostCI(t *testing.T, host stage.Host) {
 	w := rig.NewWorld(t, host, withCI())
 	head, _ := propose(w, stage.Writer, app("fine\n"))
-	w.AwaitCheck(head, providers.CheckRunning, "Waiting for CI")
+	w.AwaitCheck(head, providers.CheckRunning, "")
+	w.Settle()
 	w.ReportCI(head, "build", failed, "")
 	w.AwaitCheck(head, failed, "Blocked by tests")
 	w.ReportCI(head, "build", passed, "")

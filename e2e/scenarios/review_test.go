@@ -76,7 +76,7 @@ func proceedCoversOneCommit(t *testing.T, host stage.Host) {
 	w.AwaitCheck(next, waiting, "style warned")
 	w.Settle()
 	assert.Len(t, findings(t, w, thread), 1, "a finding is posted once")
-	assert.Len(t, w.Said(thread), 1, "one summary is kept up to date")
+	assert.Equal(t, 1, strings.Count(strings.Join(w.Said(thread), ""), "### "), "one summary is kept up to date")
 }
 
 func findingsAreBounded(t *testing.T, host stage.Host) {

@@ -71,8 +71,12 @@ func (b *Bot) Handle(ctx context.Context, event providers.Event) error {
 	}
 	c := call{at, event}
 	switch {
+	case event.Kind == providers.CIFinished && event.Partial:
+		return c.resolve(ctx)
 	case event.Kind == providers.CIFinished: // the bot's own push starts CI in its name
 		return c.onCIFinished(ctx)
+	case event.Kind == checkDue:
+		return c.onCheckDue(ctx)
 	case event.Actor.Is(c.self.User):
 		return nil
 	case event.Partial:

@@ -2,7 +2,10 @@ package bot
 
 import (
 	"context"
+	"crypto/rand"
+	"errors"
 	"slices"
+	"time"
 
 	"github.com/snodo-bot/snodo-bot/engine"
 	"github.com/snodo-bot/snodo-bot/engine/report"
@@ -10,9 +13,39 @@ import (
 	"github.com/snodo-bot/snodo-bot/server/store"
 )
 
-// publishCheck sets a commit's check from what the store knows now. A commit
-// has one check, so change requests that share it show the worst of their results.
+// checkDue is the bot's reminder to itself to set a check.
+const checkDue providers.EventKind = "check_due"
+
+// publishCheck sets a commit's check. If the host is not ready for it, as while
+// its CI has yet to start, that is left to a job which holds up nothing else.
 func (s *site) publishCheck(ctx context.Context, subject providers.ChangeRequest) error {
+	err := s.setCheck(ctx, subject)
+	if failure, ok := errors.AsType[*providers.ProviderError](err); ok && failure.Cause == providers.Unavailable && failure.RetryAfter > 0 {
+		return s.remind(ctx, checkDue, subject.Head)
+	}
+	return err
+}
+
+// remind has the queue raise an event about a commit.
+func (s *site) remind(ctx context.Context, kind providers.EventKind, commit string) error {
+	_, err := s.Queue.Accept(ctx, providers.Event{Key: rand.Text(), Kind: kind, Host: s.hostName, Repo: s.ref, Head: commit, At: time.Now()})
+	return err
+}
+
+func (c call) onCheckDue(ctx context.Context) error {
+	runs, err := c.runs(ctx, store.Filter{Head: c.Head}, kindTask, kindReview)
+	if err != nil {
+		return err
+	}
+	if len(runs) == 0 {
+		return c.setCheck(ctx, providers.ChangeRequest{Head: c.Head})
+	}
+	return c.setCheck(ctx, subjectOf(runs[0]))
+}
+
+// setCheck works the check out from what the store knows now. A commit has one,
+// so change requests that share it show the worst of their results.
+func (s *site) setCheck(ctx context.Context, subject providers.ChangeRequest) error {
 	defer s.lock(subject.Head)()
 	changes, err := s.host.OpenChangeRequests(ctx, subject.Head)
 	if err != nil {

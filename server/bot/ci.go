@@ -24,10 +24,7 @@ const (
 
 // lookAtCI covers for a result that came before the run began to wait, or whose webhook was lost.
 func (s *site) lookAtCI(ctx context.Context, r *run) error {
-	_, err := s.Queue.Accept(ctx, providers.Event{
-		Key: key("look", r.ID, time.Now()), Kind: providers.CIFinished, Host: s.hostName, Repo: s.ref, Head: r.Head, At: time.Now(),
-	})
-	return err
+	return s.remind(ctx, providers.CIFinished, r.Head)
 }
 
 // onCIFinished continues the runs that wait for this commit's CI, or repairs the bot's own red build.

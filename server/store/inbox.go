@@ -70,7 +70,12 @@ func (s *Store) addEvents(batch []*arrival) error {
 	defer cancel()
 	return s.write(ctx, s.db, func(t *transaction) {
 		for _, a := range batch {
-			if a.fresh = t.mark("event/" + a.event.Host + "/" + a.event.Key); a.fresh {
+			// What a partial event turns out to be may well have the same key.
+			name := "event/" + a.event.Host + "/" + a.event.Key
+			if a.event.Partial {
+				name += "/partial"
+			}
+			if a.fresh = t.mark(name); a.fresh {
 				repo := a.event.Host + "/" + a.event.Repo.ID
 				t.exec(`INSERT INTO jobs (pool, repo, lane, created, event) VALUES ($1, $2, $3, $4, $5)`,
 					Quick, repo, "event/"+repo+"/"+cmp.Or(threadKey(a.event.Thread), a.event.Head), time.Now().UnixMilli(), a.body)
