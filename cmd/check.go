@@ -44,12 +44,8 @@ func (p *program) check(t *terminal, path string) error {
 	for _, warning := range warnings {
 		text += fmt.Sprintf("%s:%d: warning: %s\n", warning.File, warning.Line, warning.Message)
 	}
-	code := exitCode(1)
 	if !refused {
-		code, text = 0, text+path+" is valid\n"
+		text += path + " is valid\n"
 	}
-	if err := p.print(checked{!refused, append(protocol.Problems{}, problems...), append(protocol.Problems{}, warnings...)}, text); err != nil {
-		return err
-	}
-	return code
+	return p.finish(checked{!refused, append(protocol.Problems{}, problems...), append(protocol.Problems{}, warnings...)}, text, exitUnless(!refused))
 }

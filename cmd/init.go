@@ -31,8 +31,8 @@ func (p *program) initCommand() *cobra.Command {
 		RunE:  func(*cobra.Command, []string) error { return p.init(done) },
 	}
 	names := protocol.TemplateNames()
-	command.Flags().StringVar(&done.Template, "template", "default", "one of "+strings.Join(names, ", "))
-	command.Flags().StringVar(&done.TestCommand, "test-command", "", "the command that runs the tests, if not the one detected")
+	command.Flags().StringVar(&done.Template, "template", "default", "the template's `name`: "+strings.Join(names, ", "))
+	command.Flags().StringVar(&done.TestCommand, "test-command", "", "the `command` that runs the tests, if not the one detected")
 	_ = command.RegisterFlagCompletionFunc("template", cobra.FixedCompletions(names, cobra.ShellCompDirectiveNoFileComp))
 	return command
 }

@@ -3,12 +3,15 @@
 package cmd
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
 	"os/signal"
+	"slices"
+	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -29,6 +32,7 @@ type program struct {
 func Main(extend ...func(*extensions.Registry) error) {
 	sandbox.Init()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop) // a second signal ends the program at once
 	p := &program{extend: extend}
 	command, err := p.root().ExecuteContextC(ctx)
 	stop()
@@ -39,7 +43,8 @@ func Main(extend ...func(*extensions.Registry) error) {
 			code = exitInternal
 		}
 		fmt.Fprintln(os.Stderr, "snodo-bot:", report.Printable(err.Error()))
-		if p.json {
+		// After a mistake on the command line, the flag may not have been read.
+		if p.json = p.json || slices.Contains(os.Args, "--json"); p.json {
 			_ = p.print(failure{Error: err.Error(), ExitCode: code}, "")
 		}
 	}
@@ -55,8 +60,12 @@ func (p *program) root() *cobra.Command {
 		SilenceErrors: true,
 	}
 	root.PersistentFlags().BoolVar(&p.json, "json", false, "print the result as JSON")
+	// The flag library shows every switch as --name[=true|false].
+	cobra.AddTemplateFunc("plain", strings.NewReplacer("[=true|false]", strings.Repeat(" ", 13)).Replace)
+	root.SetUsageTemplate(strings.ReplaceAll(root.UsageTemplate(), ".FlagUsages", ".FlagUsages | plain"))
 	root.AddCommand(
-		p.serveCommand(), p.demoCommand(), p.runCommand(), p.validateCommand(), p.checkCommand(), p.readyCommand(), p.initCommand(), p.versionCommand(),
+		p.serveCommand(), p.demoCommand(), p.runCommand(), p.validateCommand(), p.checkCommand(), p.readyCommand(), p.initCommand(),
+		p.verifyCommand(), p.backtestCommand(), p.versionCommand(),
 	)
 	return root
 }
@@ -65,6 +74,18 @@ func (p *program) root() *cobra.Command {
 type exitCode int
 
 func (c exitCode) Error() string { return fmt.Sprintf("exit code %d", int(c)) }
+
+func exitUnless(ok bool) exitCode {
+	if ok {
+		return 0
+	}
+	return 1
+}
+
+// finish prints a command's result and ends the command with the code.
+func (p *program) finish(result any, text string, code exitCode) error {
+	return cmp.Or[error](p.print(result, text), code)
+}
 
 type failure struct {
 	Error    string   `json:"error"`

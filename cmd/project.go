@@ -67,12 +67,13 @@ func (pr *project) close() {
 
 // git runs the user's own git, with their credentials and none of the repository's hooks.
 func git(ctx context.Context, args ...string) (string, error) {
-	command := exec.CommandContext(ctx, "git", append([]string{"-c", "core.hooksPath=" + os.DevNull}, args...)...)
+	quiet := []string{"--no-optional-locks", "--no-replace-objects", "-c", "core.hooksPath=" + os.DevNull, "-c", "core.fsmonitor=false"}
+	command := exec.CommandContext(ctx, "git", append(quiet, args...)...)
 	var complaint bytes.Buffer
 	command.Stderr = &complaint
 	output, err := command.Output()
 	if err != nil {
-		return "", fmt.Errorf("git %s: %s", args[0], cmp.Or(strings.TrimSpace(complaint.String()), err.Error()))
+		return "", fmt.Errorf("git %s: %s", args[0], cmp.Or(strings.TrimPrefix(strings.TrimSpace(complaint.String()), "fatal: "), err.Error()))
 	}
 	return strings.TrimSpace(string(output)), nil
 }
@@ -80,8 +81,8 @@ func git(ctx context.Context, args ...string) (string, error) {
 // commit resolves a revision as the user's git would.
 func (pr *project) commit(ctx context.Context, revision string) (string, error) {
 	commit, err := pr.repo.Fetch(ctx, revision)
-	if errors.Is(err, workspace.ErrNoRef) {
-		err = fmt.Errorf("%s names no commit in this repository: %w", revision, workspace.ErrNoRef)
+	if errors.Is(err, workspace.ErrNoRef) && revision == "HEAD" {
+		err = fmt.Errorf("%w; make a first commit, since only committed files are used", err)
 	}
 	return commit, err
 }
@@ -124,33 +125,45 @@ func (pr *project) job(rules *protocol.Protocol, commit string) (*engine.Job, er
 		Protocol: rules, Repo: pr.repo, Registry: pr.registry, Models: vendors.For(pr.settings.Models),
 		Environment: &workspace.Environment{Trusted: commit, PrepareCommand: rules.Execution.PrepareCommand, Policy: pr.settings.Sandbox},
 		Steps:       stepFolder(filepath.Join(pr.state, "steps")), Redact: pr.redactor.String,
-		Budget: &tokenBudget{limit: engine.Lower(pr.settings.RunTokens, rules.Metadata.Bot.RunTokens)},
+		Budget:   &tokenBudget{limit: engine.Lower(pr.settings.RunTokens, rules.Metadata.Bot.RunTokens), setting: "SNODO_RUN_TOKENS"},
+		Progress: watch(),
 	}, err
 }
 
-// perform runs a job within its time, with live progress.
+// perform runs a job within its time. Ctrl-C stops it as a halt, so that its finished work is kept.
 func (pr *project) perform(ctx context.Context, job *engine.Job, do func(context.Context) error) error {
-	if pr.settings.Sandbox.Tier == sandbox.None {
-		progress("There is no sandbox here (%s), so the repository's code runs with your rights.", pr.whyNotFull)
-	}
-	job.Progress = func(_ *engine.Record, line string) { progress("· %s", line) }
-	limited, cancel := job.Within(ctx, pr.settings.RunTimeout, 0)
+	running, halt := context.WithCancelCause(context.WithoutCancel(ctx))
+	defer halt(nil)
+	defer context.AfterFunc(ctx, func() { halt(engine.Stopped.Halt("")) })()
+	limited, cancel := job.Within(running, pr.settings.RunTimeout, 0)
 	defer cancel()
 	return do(limited)
 }
 
 // record appends a job's events to the audit log, and keeps the caches in bounds.
 func (pr *project) record(ctx context.Context, job *engine.Job) error {
-	_, err := audit.AppendFile(filepath.Join(pr.state, "audit.jsonl"), projectID(remote(ctx, job.Protocol)), job.Record.Events)
-	return errors.Join(err, stepFolder(filepath.Join(pr.state, "steps")).trim(), pr.mirrors.Trim(int64(pr.config.DiskGB)<<30))
+	id := projectID(remote(context.WithoutCancel(ctx), job.Protocol))
+	_, err := audit.AppendFile(filepath.Join(pr.state, "audit.jsonl"), id, job.Record.Events)
+	return errors.Join(err, pr.trim())
 }
 
-// openJob opens the project, with a job on the revision under the protocol on disk.
-func (p *program) openJob(ctx context.Context, revision string) (pr *project, job *engine.Job, err error) {
+func (pr *project) trim() error {
+	return errors.Join(stepFolder(filepath.Join(pr.state, "steps")).trim(), pr.mirrors.Trim(int64(pr.config.DiskGB)<<30))
+}
+
+// noteUncommitted keeps anyone from thinking that their edits were seen.
+func noteUncommitted(ctx context.Context, job *engine.Job) {
+	if edits, _ := git(ctx, "status", "--porcelain", "--", ":/", ":(top,exclude).snodo"); edits != "" {
+		job.Note("Your uncommitted changes were left out.")
+	}
+}
+
+// openJob opens the project, with a job on the revision under the protocol in the file.
+func (p *program) openJob(ctx context.Context, file, revision string) (pr *project, job *engine.Job, err error) {
 	if pr, err = p.openProject(ctx); err != nil {
 		return nil, nil, err
 	}
-	rules, _, err := pr.load(protocolPath())
+	rules, _, err := pr.load(file)
 	var commit string
 	if err == nil {
 		commit, err = pr.commit(ctx, revision)
@@ -160,6 +173,8 @@ func (p *program) openJob(ctx context.Context, revision string) (pr *project, jo
 	}
 	if err != nil {
 		pr.close()
+	} else if pr.settings.Sandbox.Tier == sandbox.None {
+		progress("There is no sandbox here (%s), so the repository's code runs with your rights.", pr.whyNotFull)
 	}
 	return pr, job, err
 }

@@ -21,7 +21,7 @@ func (p *program) readyCommand() *cobra.Command {
 		Args:  cobra.NoArgs,
 		RunE:  func(command *cobra.Command, _ []string) error { return p.ready(command.Context(), &readiness) },
 	}
-	command.Flags().StringVar(&readiness.ModeFilter, "mode", "", "look only at this mode's validators")
+	command.Flags().StringVar(&readiness.ModeFilter, "mode", "", "look only at the validators of this `mode`")
 	return command
 }
 

@@ -10,6 +10,7 @@ import (
 
 	"github.com/snodo-bot/snodo-bot/engine"
 	"github.com/snodo-bot/snodo-bot/extensions"
+	"github.com/snodo-bot/snodo-bot/protocol"
 )
 
 // The exit codes of run are Snodo's.
@@ -33,8 +34,8 @@ func (p *program) runCommand() *cobra.Command {
 			"Exit codes: 0 completed, 1 failed, 2 passed but not delivered.",
 		RunE: func(command *cobra.Command, args []string) error { return p.run(command.Context(), flags, args) },
 	}
-	flags.register(command, "the branch to start from and deliver to")
-	command.Flags().StringVar(&flags.coder, "coder", "", "use this coder in place of the mode's")
+	flags.register(command, "the `branch` to start from and deliver to")
+	command.Flags().StringVar(&flags.coder, "coder", "", "use this `coder` in place of the mode's")
 	command.Flags().BoolVar(&flags.proceed, "proceed", false, "accept the warnings that the last run showed, and continue it")
 	command.Flags().BoolVar(&flags.retry, "retry", false, "go on from the last run's work; SPEC is then added guidance")
 	command.MarkFlagsMutuallyExclusive("proceed", "retry")
@@ -54,7 +55,7 @@ type lastRun struct {
 const lastRunKey = "last-run"
 
 func (p *program) run(ctx context.Context, flags runFlags, args []string) error {
-	pr, job, err := p.openJob(ctx, cmp.Or(flags.base, "HEAD"))
+	pr, job, err := p.openJob(ctx, protocolPath(), cmp.Or(flags.base, "HEAD"))
 	if err != nil {
 		return err
 	}
@@ -78,13 +79,14 @@ func (p *program) run(ctx context.Context, flags runFlags, args []string) error 
 		return err
 	}
 
+	noteUncommitted(ctx, job)
 	last := lastRun{ID: job.ID, Head: job.Head, Mode: job.Mode, Module: job.Module, Coder: job.Coder, Mock: job.SkipJudges, Task: job.Task, Kept: job.Kept}
 	if err = pr.perform(ctx, job, job.Implement); err == nil && job.Record.Deliverable() {
 		pr.ship(ctx, job, &to)
 	}
 	last.Record, last.Shipment = job.Record, to
 	data, _ := json.Marshal(last) // plain types
-	if err := errors.Join(err, job.Steps.Save(ctx, lastRunKey, data), pr.record(context.WithoutCancel(ctx), job)); err != nil {
+	if err := errors.Join(err, job.Steps.Save(ctx, lastRunKey, data), pr.record(ctx, job)); err != nil {
 		return err
 	}
 	code, next := runOutcome(&job.Record)
@@ -98,12 +100,25 @@ func (pr *project) resume(ctx context.Context, job *engine.Job, flags runFlags) 
 		return shipment{}, errors.New("there is no earlier run in this repository to continue")
 	}
 	guidance, record := job.Task.Text, &last.Record
-	job.Task, job.SkipJudges, job.Signatures, job.LastMode = last.Task, last.Mock, record.Signatures, record.Mode
+	job.Task, job.SkipJudges, job.Signatures, job.LastMode = last.Task, last.Mock || flags.mock, record.Signatures, record.Mode
 	job.Mode, job.Module, job.Coder = cmp.Or(job.Mode, last.Mode), cmp.Or(job.Module, last.Module), cmp.Or(job.Coder, last.Coder)
 	if flags.proceed && !record.Escalated() {
 		return shipment{}, errors.New("the last run has no warnings waiting; a blocker or an error cannot be signed away")
 	}
-	if undelivered := record.Delivery != nil && record.Delivery.Failure != ""; flags.proceed || undelivered && guidance == "" {
+	if flags.retry && guidance == "" && record.Outcome() == "passed" {
+		return shipment{}, errors.New("the last run is complete; say what more to do with `snodo-bot run --retry GUIDANCE`")
+	}
+	last.Shipment.Base = cmp.Or(flags.base, last.Shipment.Base)
+	head, err := pr.commit(ctx, cmp.Or(last.Shipment.Base, "HEAD"))
+	if err != nil {
+		return shipment{}, err
+	}
+	job.Head, job.Base, job.Environment.Trusted = head, head, head
+
+	// A merge only fast-forwards, so work that its base has left behind is moved there and judged again.
+	mode, _ := job.Protocol.Mode(job.Mode)
+	behind := head != last.Head && mode != nil && job.Protocol.Delivery(mode) == protocol.LocalMerge
+	if flags.proceed || record.Outcome() == "undelivered" && guidance == "" && !behind {
 		job.ID, job.Base, job.Head, job.Kept = last.ID, last.Head, last.Head, last.Kept
 		for _, warning := range record.Unsigned() {
 			if flags.proceed {
@@ -113,13 +128,13 @@ func (pr *project) resume(ctx context.Context, job *engine.Job, flags runFlags) 
 		return last.Shipment, nil
 	}
 
+	if record.Delivery != nil && record.Delivery.Merged {
+		record, last.Kept = &engine.Record{}, engine.Kept{} // that work is in the base now
+	}
 	if job.Kept = record.Keep(last.Kept, guidance != ""); guidance != "" {
 		job.Task.Text += "\n\n" + guidance
 	}
-	var err error
-	job.Head, err = pr.commit(ctx, cmp.Or(last.Shipment.Base, "HEAD"))
-	job.Base, job.Environment.Trusted = job.Head, job.Head
-	return last.Shipment, err
+	return last.Shipment, nil
 }
 
 func runOutcome(record *engine.Record) (code exitCode, next string) {
@@ -133,6 +148,10 @@ func runOutcome(record *engine.Record) (code exitCode, next string) {
 		return exitFailed, "answer with `snodo-bot run --retry ANSWERS`."
 	case halt.Type == engine.Escalate:
 		return exitFailed, "`snodo-bot run --proceed` accepts the warnings, and " + guide + " tries again."
+	case halt.Type == engine.Cancelled:
+		return exitFailed, "`snodo-bot run --retry` goes on from the finished work."
+	case halt.Cause == engine.NoChange:
+		return exitFailed, "if there is still something to do, say what with " + guide + "."
 	case halt.Type != engine.Blocker:
 		return exitFailed, "put that right, and `snodo-bot run --retry` goes on from the finished work."
 	case len(record.Attempts) > 0:

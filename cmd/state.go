@@ -54,12 +54,14 @@ func (f stepFolder) trim() (err error) {
 // tokenBudget bounds one command's tokens.
 type tokenBudget struct {
 	limit int64
-	spent atomic.Int64
+	// setting is what the user can raise.
+	setting string
+	spent   atomic.Int64
 }
 
 func (b *tokenBudget) Allow(context.Context) error {
 	if b.spent.Load() >= b.limit {
-		return fmt.Errorf("%w: the run has used its %d tokens (SNODO_RUN_TOKENS)", extensions.ErrOverBudget, b.limit)
+		return fmt.Errorf("%w: all %d tokens are used (%s)", extensions.ErrOverBudget, b.limit, b.setting)
 	}
 	return nil
 }

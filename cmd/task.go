@@ -22,11 +22,11 @@ type taskFlags struct {
 
 func (f *taskFlags) register(command *cobra.Command, base string) {
 	flags := command.Flags()
-	flags.StringVar(&f.mode, "mode", "", "the protocol's mode to work in")
-	flags.StringVar(&f.module, "module", "", "the module that the task belongs to")
+	flags.StringVar(&f.mode, "mode", "", "the protocol's `mode` to work in")
+	flags.StringVar(&f.module, "module", "", "the `module` that the task belongs to")
 	flags.StringVar(&f.base, "base", "", base)
-	flags.StringVar(&f.issue, "issue", "", "take the task from this issue")
-	flags.StringVar(&f.fromChange, "from-pr", "", "add this change request's discussion and diff as context")
+	flags.StringVar(&f.issue, "issue", "", "take the task from the issue of this `number`")
+	flags.StringVar(&f.fromChange, "from-pr", "", "add the discussion and diff of this change request `number` as context")
 	flags.BoolVar(&f.mock, "mock", false, "need no model: skip the judges, and use the mock coder")
 }
 
@@ -52,7 +52,7 @@ func (pr *project) brief(ctx context.Context, job *engine.Job, f taskFlags, args
 	if f.issue != "" {
 		issues, ok := resolution.Provider.(providers.Issues)
 		if !ok {
-			return issue, fmt.Errorf("--issue: the provider %s (%s) has no issues", resolution.Name, resolution.Reason)
+			return issue, fmt.Errorf("--issue: the provider is %s, since %s, and it has no issues", resolution.Name, resolution.Reason)
 		}
 		if issue, err = issues.ReadIssue(ctx, strings.TrimPrefix(f.issue, "#")); err != nil {
 			return issue, fmt.Errorf("--issue: %w", err)
@@ -80,8 +80,5 @@ type result struct {
 
 // conclude prints a job's result and ends the command with the code.
 func (p *program) conclude(record *engine.Record, code exitCode, next string) error {
-	if err := p.print(result{record.Outcome(), report.Headline(record), code, record}, report.Terminal(record, next)); err != nil {
-		return err
-	}
-	return code
+	return p.finish(result{record.Outcome(), report.Headline(record), code, record}, report.Terminal(record, next), code)
 }

@@ -8,7 +8,9 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"time"
 
+	"github.com/snodo-bot/snodo-bot/engine"
 	"github.com/snodo-bot/snodo-bot/engine/report"
 	"github.com/snodo-bot/snodo-bot/extensions"
 	"github.com/snodo-bot/snodo-bot/extensions/secrets"
@@ -42,7 +44,7 @@ func (p *program) openTerminal(ctx context.Context) (*terminal, error) {
 // load reads a protocol from disk, where the user may be trying one out before committing it.
 func (t *terminal) load(path string) (*protocol.Protocol, protocol.Problems, error) {
 	file, err := os.Open(path)
-	if errors.Is(err, fs.ErrNotExist) {
+	if errors.Is(err, fs.ErrNotExist) && path == protocolPath() {
 		return nil, nil, fmt.Errorf("there is no %s; `snodo-bot init` writes one", path)
 	} else if err != nil {
 		return nil, nil, err
@@ -68,6 +70,20 @@ func projectRoot() string {
 }
 
 func protocolPath() string { return filepath.Join(projectRoot(), protocol.Path) }
+
+// watch shows a job as it goes: each stage, and beneath it what happens there.
+func watch() func(*engine.Record, string) {
+	var shown string
+	return func(record *engine.Record, line string) {
+		elapsed := time.Since(record.Started).Seconds()
+		if heading := report.Headline(record); heading != shown {
+			shown = heading
+			progress("%5.1fs  %s", elapsed, heading)
+		} else {
+			progress("%5.1fs    %s", elapsed, line)
+		}
+	}
+}
 
 // progress goes to standard error, so that standard output holds only the result.
 func progress(format string, args ...any) {

@@ -27,12 +27,12 @@ func (p *program) validateCommand() *cobra.Command {
 			"the commits since the merge base.\n\nExit codes: 0 pass, 1 blocker, 2 escalate, 3 validator error, 4 any other error.",
 		RunE: func(command *cobra.Command, args []string) error { return p.validate(command.Context(), flags, args) },
 	}
-	flags.register(command, "review the change from this revision to HEAD")
+	flags.register(command, "review the change from this `revision` to HEAD")
 	return command
 }
 
 func (p *program) validate(ctx context.Context, flags taskFlags, args []string) error {
-	pr, job, err := p.openJob(ctx, cmp.Or(flags.base, "HEAD"))
+	pr, job, err := p.openJob(ctx, protocolPath(), cmp.Or(flags.base, "HEAD"))
 	if err != nil {
 		return err
 	}
@@ -42,6 +42,7 @@ func (p *program) validate(ctx context.Context, flags taskFlags, args []string) 
 	}
 	do := job.Vote
 	if flags.base != "" {
+		noteUncommitted(ctx, job)
 		do, err = job.Review, pr.aimAtHead(ctx, job)
 	} else if job.Task.Text == "" {
 		err = errNoTask
@@ -63,7 +64,10 @@ func (pr *project) aimAtHead(ctx context.Context, job *engine.Job) (err error) {
 	if job.Base, err = pr.repo.MergeBase(ctx, job.Base, job.Head); err != nil || job.Task.Text != "" {
 		return err
 	}
-	job.Task.Text, err = git(ctx, "log", "--reverse", "--max-count=50", "--format=%B", job.Base+".."+job.Head)
+	commits, err := history(ctx, job.Base+".."+job.Head, "--reverse", "--max-count=50")
+	for _, commit := range commits {
+		job.Task.Text += commit.message + "\n\n"
+	}
 	return err
 }
 

@@ -94,7 +94,7 @@ func (r *Readiness) Assess(s Survey) {
 	if s.Model != nil {
 		r.add(Finding{
 			ID: "model_unavailable", Kind: "workstation", Severity: "blocker", FixCost: 1,
-			Finding: s.Model.Error(), Remediation: "Set SNODO_MODEL and its vendor's key.",
+			Finding: s.Model.Error(), Remediation: "Until then, only checks that need no model can run.",
 		})
 	}
 	if s.Protocol != nil {

@@ -3,7 +3,6 @@ package engine
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"slices"
 	"time"
 
@@ -78,7 +77,7 @@ func (j *Job) poll(ctx context.Context, b *ballot) ([]verdict, error) {
 				}
 				verdicts[i].ValidatorID = v.ID
 				verdicts[i].Result = v.Adjust(verdicts[i].Result, false)
-				j.update(fmt.Sprintf("%s: %s", v.ID, verdicts[i].Severity), func(*Record) {})
+				j.update(v.ID+": "+verdicts[i].word(), func(*Record) {})
 				return err
 			})
 		}

@@ -16,6 +16,16 @@ type verdict struct {
 	failure error
 }
 
+func (v verdict) word() string {
+	switch {
+	case v.Error:
+		return "error"
+	case v.Skipped:
+		return "skipped"
+	}
+	return string(v.Severity)
+}
+
 // implementation is what runs a declared validator.
 func (j *Job) implementation(v *protocol.Validator) extensions.Validator {
 	installed, err := j.Registry.Validators.Get("validator type", v.Type)
@@ -35,8 +45,10 @@ func (j *Job) consult(ctx context.Context, b *ballot, v *protocol.Validator, e e
 	e.Validator, e.Tools = v, j.tools(v)
 	var failure error
 	result, reused, err := Step(ctx, j, j.verdictKey(b, e), func(meter extensions.Meter) (result protocol.Result, _ error) {
-		e.Model, _ = j.Models.Open(extensions.Judging, v.Model, meter)
+		own := &stepMeter{budget: meter, usage: map[string]extensions.Usage{}}
+		e.Model, _ = j.Models.Open(extensions.Judging, v.Model, own)
 		result, failure = contain(func() (protocol.Result, error) { return j.implementation(v).Validate(ctx, e) })
+		result.Tokens = (&Record{Usage: own.total()}).Tokens()
 		known := slices.Contains([]protocol.Severity{protocol.Pass, protocol.Warn, protocol.Blocker}, result.Severity)
 		if failure == nil && (result.Error || !known) {
 			failure = fmt.Errorf("no verdict (severity %q): %s", result.Severity, result.Justification)
@@ -44,7 +56,7 @@ func (j *Job) consult(ctx context.Context, b *ballot, v *protocol.Validator, e e
 		return result, failure
 	})
 	if failure != nil && ctx.Err() == nil {
-		result = protocol.Result{Error: true, Justification: failure.Error(), Tests: result.Tests}
+		result = protocol.Result{Error: true, Justification: failure.Error(), Tests: result.Tests, Tokens: result.Tokens}
 		j.redact(&result)
 		return verdict{result, failure}, nil
 	}

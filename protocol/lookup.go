@@ -79,7 +79,10 @@ func (e *UnknownError) Error() string {
 	if len(e.Known) == 0 {
 		return fmt.Sprintf("unknown %s %q; there are none", e.Kind, e.Name)
 	}
-	nearest, _ := Nearest(e.Name, e.Known)
+	nearest, edits := Nearest(e.Name, e.Known)
+	if edits > max(typoEdits, len(e.Name)/2) && len(e.Known) <= 12 {
+		return fmt.Sprintf("unknown %s %q; the choices are %s", e.Kind, e.Name, strings.Join(e.Known, ", "))
+	}
 	return fmt.Sprintf("unknown %s %q; did you mean %q?", e.Kind, e.Name, nearest)
 }
 

@@ -40,6 +40,8 @@ type Result struct {
 	ToolAccessMissing *MissingAccess `json:"tool_access_missing,omitempty"`
 
 	Model string `json:"model,omitempty"`
+	// Tokens is what the verdict cost when it was first given.
+	Tokens int64 `json:"tokens,omitempty"`
 	// Unread names the changed files that the judge could not read, and why.
 	Unread []string  `json:"unread,omitempty"`
 	Tests  []TestRun `json:"tests,omitempty"`

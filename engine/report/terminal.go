@@ -1,11 +1,13 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 	"text/tabwriter"
 
 	"github.com/snodo-bot/snodo-bot/engine"
+	"github.com/snodo-bot/snodo-bot/engine/audit"
 	"github.com/snodo-bot/snodo-bot/protocol"
 )
 
@@ -15,6 +17,9 @@ func Terminal(r *engine.Record, next string) string {
 	fmt.Fprintf(&text, "%s\n", Headline(r))
 	if d := r.Delivery; d != nil && d.Change != nil {
 		fmt.Fprintf(&text, "%s\n", d.Change.URL)
+	}
+	if d := r.Delivery; r.Escalated() && d != nil && !d.Pushed && d.Failure == "" {
+		fmt.Fprintf(&text, "The work is on branch %s.\n", d.Branch)
 	}
 	if why := why(r); why != "" {
 		fmt.Fprintf(&text, "\n%s\n", why)
@@ -56,4 +61,20 @@ func Terminal(r *engine.Record, next string) string {
 		fmt.Fprintf(&text, "\nNext: %s\n", next)
 	}
 	return text.String()
+}
+
+// ReceiptText is what a receipt says, indented to go beneath its commit.
+func ReceiptText(r *audit.Receipt) string {
+	text := fmt.Sprintf("  %s judged %.10s on base %.10s for %s\n", r.Repository, r.Commit, r.Base, r.RequestedBy)
+	for _, v := range r.Verdicts {
+		word := verdictOf(protocol.Result{Severity: v.Severity, Skipped: v.Skipped}).word
+		text += fmt.Sprintf("  %-7s  %s (%s)\n", word, v.Validator, cmp.Or(v.Model, v.Phase))
+	}
+	for _, proceed := range r.Proceeds {
+		text += fmt.Sprintf("  %s accepted the warning of %s\n", proceed.Signer, proceed.Validator)
+	}
+	if len(r.Tests) == 0 {
+		text += "  No test command ran.\n"
+	}
+	return text
 }
