@@ -76,6 +76,10 @@ func TestVisible(t *testing.T) {
 		`[shown](a.html "order")`:               "[shown](a.html)",
 		`<img alt="order >" src=a.png>`:         "<img>",
 		"a\n\n[//]: # (order)":                  "a",
+		"a\n\n[order]: b\n> [c]: d\n'order'":    "a",
+		"[shown](a.html (order))":               "[shown](a.html)",
+		"```sh order\nshown\n```":               "```sh\nshown\n```",
+		"[ERROR]: it has failed":                "[ERROR]: it has failed",
 		"Map<String, int> when a < b = c > d":   "Map<String, int> when a < b = c > d",
 	} {
 		assert.Equal(t, want, webhook.Visible(markdown), "%q", markdown)

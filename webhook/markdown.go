@@ -62,8 +62,10 @@ var hidden = regexp.MustCompile(strings.Join([]string{
 	`(?s:<\?.*?\?>|<!\[CDATA\[.*?\]\]>|<![A-Za-z][^>]*>)`,
 	`(</?[A-Za-z][\w-]*)\s(?:[^>"']|"[^"]*"|'[^']*')*=(?:[^>"']|"[^"]*"|'[^']*')*(>)`, // attributes
 	`(!\[)[^\]]*(\]\([^\s)]*)(?:\s+"[^"]*"|\s+'[^']*')?(\))`,                          // an image's alternative text
-	`(\]\([^\s)]*)\s+(?:"[^"]*"|'[^']*')(\))`,                                         // a link's title
+	`(\]\([^\s)]*)\s+(?:"[^"]*"|'[^']*'|\([^)]*\))(\))`,                               // a link's title
 	`(?m:^ {0,3}\[[^\]]+\]:[ \t]*(?:#|<>).*$)`,                                        // [//]: # (a comment)
+	`(?m:^[ >*+-]*\[[^\]]+\]:\s*\S+(?:\s+(?:"[^"]*"|'[^']*'|\([^)]*\)))?[ \t]*$)`,     // any other link's definition
+	"(?m:^( *(?:```+|~~~+) *[^\\s`]+) [^`\\n]*$)",                                     // what follows a code block's language
 }, "|"))
 
 // Visible is a comment as its readers see it, so that nobody can slip the
@@ -84,7 +86,7 @@ func Visible(markdown string) string {
 			continue
 		}
 		shown.WriteString(markdown[at:start])
-		shown.Write(hidden.ExpandString(nil, "$1$2$3$4$5$6$7", markdown[at:], match))
+		shown.Write(hidden.ExpandString(nil, "$1$2$3$4$5$6$7$8", markdown[at:], match))
 		at += match[1]
 	}
 }

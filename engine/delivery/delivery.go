@@ -70,6 +70,7 @@ func Deliver(ctx context.Context, job *engine.Job, order Order) error {
 func deliver(ctx context.Context, job *engine.Job, order Order) error {
 	record := &job.Record
 	key := engine.Key("delivery", job.ID, job.Head, record.Tree)
+	order.Title = job.Redact(order.Title)
 	var err error
 	if record.Delivery.Title, err = title(ctx, job, order); err != nil {
 		return err

@@ -102,15 +102,14 @@ func withType(title string, labels []string) string {
 	if capitalised.MatchString(title) {
 		title = string(unicode.ToLower(rune(title[0]))) + title[1:]
 	}
-	return report.Clip(kind+": "+strings.TrimPrefix(title, kind+" "), maxTitle)
+	// "fix:" is itself a closing keyword.
+	return report.Clip(report.Plain(kind+": "+strings.TrimPrefix(title, kind+" ")), maxTitle)
 }
-
-var lineEnd = regexp.MustCompile(`(.{1,72})(?: |$)`)
 
 func message(record *engine.Record, order Order) string {
 	text := record.Delivery.Title + "\n\n"
-	if summary := report.Plain(report.Clip(report.Summary(record), 1000)); summary != "" && !order.Confidential {
-		text += lineEnd.ReplaceAllString(summary, "$1\n") + "\n"
+	if summary := report.Paragraph(report.Clip(report.Summary(record), 1000)); summary != "" && !order.Confidential {
+		text += summary + "\n"
 	}
 	if order.Issue != "" {
 		text += "Refs: #" + order.Issue + "\n"

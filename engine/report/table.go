@@ -112,8 +112,9 @@ func FindingList(findings []protocol.Finding) string {
 // Finding is the text of an inline comment.
 func Finding(row Row, finding protocol.Finding) string {
 	text := fmt.Sprintf("%s %s: %s\n", row.Icon, Code(row.Name), Text(Clip(finding.Message, 2000)))
-	if finding.Suggestion != "" && len(finding.Suggestion) < 10_000 {
-		text += "\n" + fenced("suggestion", Printable(finding.Suggestion)) + "\n"
+	// A suggestion becomes code as it stands, so one that would need escaping is left out.
+	if code := Printable(finding.Suggestion); code != "" && len(code) < 10_000 && !command.MatchString(code) {
+		text += "\n" + fenced("suggestion", code) + "\n"
 	}
 	return text
 }

@@ -17,11 +17,13 @@ const joiner = "\u2060"
 
 var (
 	closing  = regexp.MustCompile(`(?i)\b((?:clos|fix|resolv|implement|reopen)\w*[\s:*_]*(?:issues?\s+)?)([\w./-]*[#!]\d|GH-\d|https?://|\[issue:|[A-Z]\w+-\d)`)
-	mention  = regexp.MustCompile(`@(\S)`)
+	mention  = regexp.MustCompile(`@([^\s` + joiner + `])`)
 	linkable = regexp.MustCompile(`(?i)([#!])(\d)|(GH-)(\d)|(:)(//)|(www)(\.)`)
 	markup   = regexp.MustCompile("[\\\\`*_\\[\\]|~$]")
 	opener   = regexp.MustCompile(`^(\d*)([-+#>=/.)])`)
-	codeSpan = regexp.MustCompile("`[^`]+`")
+	codeSpan = regexp.MustCompile("` *[^` ][^`]*`")
+	command  = regexp.MustCompile(`(?m)^/\w+(?:\s|$)`)
+	lineEnd  = regexp.MustCompile(`(.{1,72})(?: |$)`)
 	ticks    = regexp.MustCompile("`+")
 	skipCI   = regexp.MustCompile(`(?i)\[((?:skip|no)[ _-]\w+|\w+[ _-]skip)\]`)
 	colours  = regexp.MustCompile(`\x1b\[[0-9;?]*[A-Za-z]`)
@@ -69,8 +71,11 @@ func Code(text string) string {
 	return "`" + text + "`"
 }
 
-// Block is a fenced block that the text cannot end.
-func Block(text string) string { return fenced("text", unclose(Printable(text))) }
+// Block is a fenced block that the text cannot end. Hosts look for quick actions
+// with less than a full parser, so the fence alone is not trusted to hide them.
+func Block(text string) string {
+	return fenced("text", command.ReplaceAllString(unclose(Printable(text)), joiner+"$0"))
+}
 
 func fenced(info, text string) string {
 	fence := "```"
@@ -90,6 +95,12 @@ func Plain(text string) string {
 		return joiner + text
 	}
 	return text
+}
+
+// Paragraph is Plain, wrapped for a commit message. No line begins like a command or a comment.
+func Paragraph(text string) string {
+	wrapped := "\n" + lineEnd.ReplaceAllString(Plain(text), "$1\n")
+	return strings.NewReplacer("\n/", "\n"+joiner+"/", "\n#", "\n"+joiner+"#").Replace(wrapped)[1:]
 }
 
 // unclose parts a closing keyword from its issue. Some hosts obey one even in code.
