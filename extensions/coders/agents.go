@@ -36,6 +36,7 @@ func codex() Command {
 			"-c", "analytics.enabled=false",
 			"-c", "features.plugins=false",
 			"-c", "web_search=disabled",
+			"-c", "project_doc_max_bytes=0", // the brief has the default branch's AGENTS.md
 			"-",
 		},
 		Env: map[string]string{"SNODO_RELAY_TOKEN": "{token}"},

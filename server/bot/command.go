@@ -24,7 +24,9 @@ type Command struct {
 
 	// urgent commands mean something else later, so one that arrives late is asked for again.
 	urgent bool
-	do     func(context.Context, order) error
+	// takesHead commands build on a head that a stranger may have replaced by then.
+	takesHead bool
+	do        func(context.Context, order) error
 }
 
 // Commands lists them all, in the order of the help.
@@ -93,7 +95,7 @@ func (g *given) obey(ctx context.Context) (err error) {
 		return g.reply(ctx, "That was not understood: %s `/snodo help` lists the commands.", report.Sentence(err.Error()))
 	case !g.Thread.Change && command.OnIssue == "":
 		return g.reply(ctx, "`/snodo %s` works only on a change request.", command.Name)
-	case g.Missed && command.urgent:
+	case g.Missed && (command.urgent || g.Thread.Change && command.takesHead):
 		return g.reply(ctx, "`/snodo %s` reached the bot late, and things may have changed. Please ask again.", command.Name)
 	}
 	return command.do(ctx, g.order)

@@ -11,7 +11,7 @@ import (
 
 func retryCommand() Command {
 	const does = "Go on from the kept work. The text is added guidance, or the answers to any questions."
-	return Command{Name: "retry", Rest: "[text]", OnIssue: does, OnChange: does, do: retry}
+	return Command{Name: "retry", Rest: "[text]", OnIssue: does, OnChange: does, do: retry, takesHead: true}
 }
 
 func retry(ctx context.Context, o order) error {

@@ -10,7 +10,7 @@ func runCommand() Command {
 		Name: "run", Flags: []string{"mode", "module", "base", "from-pr"}, Rest: "[text]",
 		OnIssue:  "Do the issue and open a change request. The text is added guidance.",
 		OnChange: "Add one commit that does what the text says, or else addresses the open feedback.",
-		do:       startTask,
+		do:       startTask, takesHead: true,
 	}
 }
 

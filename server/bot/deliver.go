@@ -166,7 +166,7 @@ func (x *execution) followUp(ctx context.Context, to destination) error {
 	change.Head = x.Head
 	event := providers.Event{Key: x.Lineage + x.Head, Actor: x.Commanders[0], Thread: providers.Thread{ID: x.Change, Change: true}, At: time.Now()}
 	review := call{x.site, event}.newRun(kindReview, change.Title)
-	review.Unasked, review.Lineage, review.Module, review.MergeWhenPassed = true, x.Lineage, x.Module, x.MergeWhenPassed
+	review.Unasked, review.Lineage, review.MergeWhenPassed = true, x.Lineage, x.MergeWhenPassed
 	review.Signatures, review.HostTests = x.Signatures, x.HostTests
 	if !x.Issue.Confidential {
 		review.Start = &start{Task: x.job.Task, Base: x.Start.Base, Head: x.Head}
