@@ -162,7 +162,7 @@ func (j *jail) confineThread(ruleset int) error {
 		unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0),
 		unix.Capset(&unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, &noCapabilities[0]),
 		ll.LandlockRestrictSelf(ruleset, 0),
-		load(j.filter),
+		j.loadFilter(),
 	)
 }
 
@@ -182,7 +182,8 @@ func (j *jail) processes() (all []process) {
 		if fields := strings.Fields(string(stat[bytes.LastIndexByte(stat, ')')+1:])); len(fields) > 21 {
 			parent, _ := strconv.Atoi(fields[1])
 			pages, _ := strconv.ParseInt(fields[21], 10, 64)
-			all = append(all, process{pid: pid, parent: parent, memory: pages * int64(os.Getpagesize())})
+			threads, _ := strconv.Atoi(fields[17])
+			all = append(all, process{pid: pid, parent: parent, threads: threads, memory: pages * int64(os.Getpagesize()), proc: proc})
 		}
 	}
 	return all

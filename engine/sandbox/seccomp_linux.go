@@ -18,9 +18,12 @@ const (
 
 // Numbers that x/sys has only for amd64.
 const (
-	amd64Chmod = 90
-	amd64X32   = 0x40000000
+	amd64Chmod, amd64Chown, amd64Lchown     = 90, 92, 94
+	amd64Utime, amd64Utimes, amd64Futimesat = 132, 235, 261
+	amd64X32                                = 0x40000000
 )
+
+const setID = unix.S_ISUID | unix.S_ISGID
 
 type program = []unix.SockFilter
 
@@ -31,7 +34,6 @@ func filter(tier Tier, landlockVersion int) (program, error) {
 	if !known {
 		return nil, fmt.Errorf("the sandbox needs amd64 or arm64, not %s", runtime.GOARCH)
 	}
-	const setID = unix.S_ISUID | unix.S_ISGID
 	rules := slices.Concat(
 		program{read(architectureAt), jump(unix.BPF_JEQ, architecture, 1, 0), fail(unix.ENOSYS)},
 		program{read(numberAt), jump(unix.BPF_JGE, amd64X32, 0, 1), fail(unix.ENOSYS)},
@@ -40,17 +42,33 @@ func filter(tier Tier, landlockVersion int) (program, error) {
 		deny(unix.EPERM, unix.SYS_KEYCTL, unix.SYS_ADD_KEY, unix.SYS_REQUEST_KEY, unix.SYS_BPF, unix.SYS_PERF_EVENT_OPEN,
 			unix.SYS_USERFAULTFD, unix.SYS_SETNS, unix.SYS_SYSLOG, unix.SYS_OPEN_BY_HANDLE_AT),
 		denyBits(unix.SYS_CLONE, 0, unix.CLONE_NEWUSER), denyBits(unix.SYS_UNSHARE, 0, unix.CLONE_NEWUSER),
-		denyBits(unix.SYS_FCHMOD, 1, setID), denyBits(unix.SYS_FCHMODAT, 2, setID), denyBits(unix.SYS_FCHMODAT2, 2, setID),
 	)
-	if runtime.GOARCH == "amd64" {
-		rules = append(rules, denyBits(amd64Chmod, 1, setID)...)
+	if tier != Full {
+		return slices.Concat(rules, metadata(), withoutNamespaces(landlockVersion), program{allow()}), nil
 	}
-	if tier == Full {
-		rules = append(rules, only(unix.SYS_SOCKET, 0, unix.AF_UNIX, unix.AF_INET, unix.AF_INET6, unix.AF_NETLINK)...)
-	} else {
-		rules = append(rules, withoutNamespaces(landlockVersion)...)
+	return slices.Concat(rules,
+		denyBits(unix.SYS_FCHMOD, 1, setID), denyBits(unix.SYS_FCHMODAT, 2, setID), denyBits(unix.SYS_FCHMODAT2, 2, setID), onAMD64(denyBits(amd64Chmod, 1, setID)),
+		only(unix.SYS_SOCKET, 0, unix.AF_UNIX, unix.AF_INET, unix.AF_INET6, unix.AF_NETLINK), program{allow()},
+	), nil
+}
+
+// metadata leaves no way to change a file's metadata but through attend.
+func metadata() program {
+	const succeed = 0 // there is one user, so a change of owner has nothing to do
+	return slices.Concat(
+		decide(unix.SECCOMP_RET_USER_NOTIF, unix.SYS_FCHMOD, unix.SYS_FCHMODAT, unix.SYS_UTIMENSAT), onAMD64(decide(unix.SECCOMP_RET_USER_NOTIF, amd64Chmod)),
+		deny(unix.ENOSYS, unix.SYS_FCHMODAT2, unix.SYS_FILE_SETATTR), onAMD64(deny(unix.ENOSYS, amd64Utime, amd64Utimes, amd64Futimesat)),
+		deny(succeed, unix.SYS_FCHOWN, unix.SYS_FCHOWNAT), onAMD64(deny(succeed, amd64Chown, amd64Lchown)),
+		deny(unix.ENOTSUP, unix.SYS_SETXATTR, unix.SYS_LSETXATTR, unix.SYS_FSETXATTR, unix.SYS_SETXATTRAT,
+			unix.SYS_REMOVEXATTR, unix.SYS_LREMOVEXATTR, unix.SYS_FREMOVEXATTR, unix.SYS_REMOVEXATTRAT),
+	)
+}
+
+func onAMD64(p program) program {
+	if runtime.GOARCH != "amd64" {
+		return nil
 	}
-	return append(rules, allow()), nil
+	return p
 }
 
 // withoutNamespaces keeps commands from the machine's sockets, processes and shared memory.
@@ -72,9 +90,11 @@ func withoutNamespaces(landlockVersion int) program {
 	return append(rules, only(unix.SYS_SOCKET, 0, unix.AF_UNIX)...)
 }
 
-func deny(errno unix.Errno, calls ...uint32) (p program) {
+func deny(errno unix.Errno, calls ...uint32) program { return decide(fail(errno).K, calls...) }
+
+func decide(action uint32, calls ...uint32) (p program) {
 	for _, call := range calls {
-		p = append(p, jump(unix.BPF_JEQ, call, 0, 1), fail(errno))
+		p = append(p, jump(unix.BPF_JEQ, call, 0, 1), unix.SockFilter{Code: unix.BPF_RET, K: action})
 	}
 	return p
 }
@@ -107,11 +127,19 @@ func fail(errno unix.Errno) unix.SockFilter {
 
 func allow() unix.SockFilter { return unix.SockFilter{Code: unix.BPF_RET, K: unix.SECCOMP_RET_ALLOW} }
 
-// load filters the calling thread.
-func load(p program) error {
-	header := unix.SockFprog{Len: uint16(len(p)), Filter: &p[0]}
-	if _, _, errno := unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, 0, uintptr(unsafe.Pointer(&header))); errno != 0 {
+// loadFilter filters the calling thread.
+func (j *jail) loadFilter() error {
+	var flags uintptr
+	if j.view == nil {
+		flags = unix.SECCOMP_FILTER_FLAG_NEW_LISTENER | unix.SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV
+	}
+	header := unix.SockFprog{Len: uint16(len(j.filter)), Filter: &j.filter[0]}
+	listener, _, errno := unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, flags, uintptr(unsafe.Pointer(&header)))
+	if errno != 0 {
 		return fmt.Errorf("loading the seccomp filter: %w", errno)
+	}
+	if flags != 0 {
+		go j.attend(int(listener))
 	}
 	return nil
 }

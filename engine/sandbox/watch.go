@@ -5,18 +5,25 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strconv"
 	"syscall"
 	"time"
 )
 
-const pollEvery = 200 * time.Millisecond
+const (
+	pollEvery = 200 * time.Millisecond
+	// threadsEach is how many threads a sandbox may have for each process that it may have.
+	threadsEach = 16
+)
 
 // rootDir is where, in Scratch, the full tier builds its view of the file system.
 const rootDir = "root"
 
 type process struct {
-	pid, parent int
-	memory      int64
+	pid, parent, threads int
+	memory               int64
+	// proc is the folder that lists it.
+	proc string
 }
 
 // reap waits for commands, and for the orphans that the helper inherits from them.
@@ -123,19 +130,30 @@ func (h *helper) watch() {
 	}()
 	for range time.Tick(pollEvery) {
 		processes := h.descendants(nil)
-		var memory int64
+		var all process
 		for _, p := range processes {
-			memory += p.memory
+			all.memory, all.threads = all.memory+p.memory, all.threads+p.threads
 		}
-		if len(processes) > limits.Processes {
+		if len(processes) > limits.Processes || all.threads > threadsEach*limits.Processes {
 			h.end(everyCommand, "processes")
-		} else if memory > limits.MemoryMB<<20 {
+		} else if all.memory > limits.MemoryMB<<20 {
 			h.end(everyCommand, "memory")
 		}
 	}
 }
 
 func (h *helper) diskUsed() (bytes int64) {
+	// Files that have no name, deleted or made in memory, are found by who holds them open.
+	counted := map[uint64]bool{}
+	for _, p := range h.descendants(nil) {
+		open, _ := filepath.Glob(filepath.Join(p.proc, strconv.Itoa(p.pid), "fd", "*"))
+		for _, path := range open {
+			var file syscall.Stat_t
+			if syscall.Stat(path, &file) == nil && file.Nlink == 0 && !counted[file.Ino] {
+				bytes, counted[file.Ino] = bytes+file.Blocks*512, true
+			}
+		}
+	}
 	for _, dir := range []string{h.plan.Dir, h.plan.Scratch} {
 		_ = filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
 			if h.plan.Policy.Tier == Full && path == filepath.Join(h.plan.Scratch, rootDir) {

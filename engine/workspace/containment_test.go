@@ -42,7 +42,7 @@ func TestContainment(t *testing.T) {
 					assert.Equal(t, c.Limit, exit.Limit)
 				}
 				if c.Limit != "" {
-					shell{t, hostile.Checkout}.try("rm -f big")
+					shell{t, hostile.Checkout}.try(`rm -f big "${TMPDIR:-.}"/big?`)
 				}
 			})
 		}

@@ -164,7 +164,7 @@ func (r *Repo) network(ctx context.Context, args ...string) (string, error) {
 	return out, err
 }
 
-func megabytes(n int64) string { return fmt.Sprintf("%.4g MiB", float64(n)/(1<<20)) }
+func megabytes(n int64) string { return fmt.Sprintf("%.5g MiB", float64(n)/(1<<20)) }
 
 // capped keeps output up to a limit. Past it, it calls stop or drops the rest.
 type capped struct {

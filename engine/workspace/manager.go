@@ -27,8 +27,8 @@ var (
 
 // Limits are the sizes past which work is refused with ErrTooLarge.
 type Limits struct {
-	// FetchBytes bounds one download, and FileBytes one file read or committed.
-	FetchBytes, FileBytes int64
+	// FetchBytes bounds one download, CheckoutBytes what one checkout writes, and FileBytes one file read or committed.
+	FetchBytes, CheckoutBytes, FileBytes int64
 	// Files bounds the files and folders of a commit.
 	Files int
 	// ChangedFiles and DiffBytes bound a change.
@@ -51,7 +51,7 @@ func New(dir string) *Manager {
 	if absolute, err := filepath.Abs(dir); err == nil {
 		dir = absolute
 	}
-	limits := Limits{FetchBytes: 4 << 30, FileBytes: 100 << 20, Files: 1_000_000, ChangedFiles: 20_000, DiffBytes: 64 << 20}
+	limits := Limits{FetchBytes: 4 << 30, CheckoutBytes: 16 << 30, FileBytes: 100 << 20, Files: 1_000_000, ChangedFiles: 20_000, DiffBytes: 64 << 20}
 	return &Manager{Limits: limits, dir: dir, mirrors: map[string]*mirror{}}
 }
 

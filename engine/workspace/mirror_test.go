@@ -126,6 +126,10 @@ func TestLimits(t *testing.T) {
 	refused(func(l *workspace.Limits) { l.FileBytes = 100_000 }, func() (any, error) { return h.repo.At(base, nil).Open("big") })
 	refused(func(l *workspace.Limits) { l.DiffBytes = 100_000 }, func() (any, error) { return h.repo.Patch(ctx, "", base) })
 	refused(func(l *workspace.Limits) { l.ChangedFiles = 3 }, func() (any, error) { return h.repo.Diff(ctx, "", base) })
+	h.manager.Limits.CheckoutBytes = 100_000
+	_, err := h.repo.At(base, nil).Edit(ctx)
+	require.ErrorIs(t, err, workspace.ErrTooLarge)
+	h.manager.Limits = usual
 	checkout := h.edit(base)
 	sh(t, checkout.Dir(), "touch 1 2 3 4")
 	refused(func(l *workspace.Limits) { l.ChangedFiles = 3 }, func() (any, error) { return checkout.Snapshot(ctx) })
@@ -134,7 +138,7 @@ func TestLimits(t *testing.T) {
 		for level in 1 2 3 4 5 6 7 8 9; do entry="040000 tree $(for i in 0 1 2 3 4 5 6 7 8 9; do printf '%s\t%s\n' "$entry" $i; done | git mktree)"; done
 		git branch billion $(git commit-tree -m many ${entry##* })`)
 	h.manager.Limits.Files = 1000
-	_, err := h.repo.At(h.fetch("refs/heads/billion"), nil).Edit(ctx)
+	_, err = h.repo.At(h.fetch("refs/heads/billion"), nil).Edit(ctx)
 	assert.ErrorIs(t, err, workspace.ErrTooLarge)
 }
 

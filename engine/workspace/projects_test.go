@@ -15,44 +15,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/snodo-bot/snodo-bot/engine/sandbox"
+	"github.com/snodo-bot/snodo-bot/internal/registrytest"
 	"github.com/snodo-bot/snodo-bot/internal/testenv"
 )
-
-// sampleProject depends on "first". Its test prints that, and after add, testAdded prints "second".
-type sampleProject struct {
-	tool                 string
-	files                map[string]string
-	test, add, testAdded string
-}
-
-func sampleProjects(r *registry) []sampleProject {
-	const packageJSON = `{"name":"app","scripts":{"test":"node -p \"require('first')\""},"dependencies":{"first":"1.0.0"}}`
-	return []sampleProject{
-		{"go", map[string]string{
-			"go.mod": "module app\n\ngo 1.21\n\nrequire corp.test/first v1.0.0\n", "go.sum": goSum("first"),
-			"app_test.go": "package app\n\nimport (\n\"testing\"\n\"corp.test/first\"\n)\n\nfunc TestName(t *testing.T) { t.Log(first.Name) }\n",
-		}, `go test -v -x ./... 2>/tmp/steps && ! grep 'compile.* -p testing ' /tmp/steps`, "go get corp.test/second", "go list corp.test/second"},
-		{"npm", map[string]string{"package.json": packageJSON}, "npm test --silent", "npm install second", `node -p "require('second')"`},
-		{"pnpm", map[string]string{
-			"package.json": packageJSON,
-			"pnpm-lock.yaml": "lockfileVersion: '9.0'\nsettings: {autoInstallPeers: true, excludeLinksFromLockfile: false}\n" +
-				"importers: {.: {dependencies: {first: {specifier: 1.0.0, version: 1.0.0}}}}\n" +
-				"packages: {first@1.0.0: {resolution: {integrity: " + r.integrity("first") + "}}}\nsnapshots: {first@1.0.0: {}}\n",
-		}, "pnpm --silent test", "pnpm add second", `node -p "require('second')"`},
-		{"uv", map[string]string{
-			"pyproject.toml": "[project]\nname = 'app'\nversion = '1'\nrequires-python = '>=3.8'\ndependencies = ['first']\n",
-		}, "first && uv run first", "uv add second", "uv run second"},
-	}
-}
-
-// settings keep every tool to the mock.
-func (r *registry) settings() []string {
-	return []string{
-		"GOPROXY=" + r.URL + "/go", "GOSUMDB=off", "GOTOOLCHAIN=local",
-		"npm_config_registry=" + r.URL + "/npm/", "npm_config_audit=false", "npm_config_update_notifier=false", "npm_config_fetch_retries=0",
-		"UV_DEFAULT_INDEX=" + r.URL + "/pypi", "UV_PYTHON_DOWNLOADS=never",
-	}
-}
 
 func (h *host) write(files map[string]string) {
 	for name, content := range files {
@@ -65,31 +30,31 @@ func TestSlowProjects(t *testing.T) {
 	testenv.Slow(t)
 	needFullTier(t)
 	for _, kind := range []string{"public", "private"} {
-		r := newRegistry(t, kind == "private")
-		policy := sandbox.Policy{Tier: sandbox.Full, Env: r.settings(), Egress: []string{r.URL}}
+		r := registrytest.New(t, kind == "private")
+		policy := sandbox.Policy{Tier: sandbox.Full, Env: r.Settings(), Egress: []string{r.URL}}
 		if kind == "private" {
-			policy.Egress, policy.Private = nil, []sandbox.PrivateSource{{URL: r.URL, Token: registryToken}}
+			policy.Egress, policy.Private = nil, []sandbox.PrivateSource{{URL: r.URL, Token: registrytest.Token}}
 		}
-		for _, p := range sampleProjects(r) {
-			t.Run(kind+"/"+p.tool, func(t *testing.T) {
-				testenv.Program(t, p.tool)
+		for _, p := range r.Projects() {
+			t.Run(kind+"/"+p.Tool, func(t *testing.T) {
+				testenv.Program(t, p.Tool)
 				h := newHost(t, "")
-				h.write(p.files)
+				h.write(p.Files)
 				env := h.environment(policy)
 				require.NoError(t, h.repo.At(env.Trusted, env).Prepare(t.Context()))
 
-				cold := r.requests.Load()
+				cold := r.Requests.Load()
 				s := h.shell(env.Trusted, env)
-				assert.Contains(t, s.sh(p.test), "first")
-				assert.Equal(t, cold, r.requests.Load(), "a warm run installs nothing")
+				assert.Contains(t, s.sh(p.Test), "first")
+				assert.Equal(t, cold, r.Requests.Load(), "a warm run installs nothing")
 				assert.Equal(t, must(h.repo.Tree(env.Trusted))(t), must(s.Snapshot(t.Context()))(t))
 
-				s.sh(p.add)
-				assert.Contains(t, s.sh(p.testAdded), "second")
-				assert.NotContains(t, s.try(`env; grep -rh `+registryToken[:15]+` /sandbox /tmp`).Output, registryToken)
+				s.sh(p.Add)
+				assert.Contains(t, s.sh(p.TestAdded), "second")
+				assert.NotContains(t, s.try(`env; grep -rh `+registrytest.Token[:15]+` /sandbox /tmp`).Output, registrytest.Token)
 				change := h.commitTree(must(s.Snapshot(t.Context()))(t), env.Trusted)
-				assert.Contains(t, h.shell(change, env).sh(p.testAdded), "second", "the change's own checkout")
-				assert.NotZero(t, h.shell(env.Trusted, env).try(p.testAdded).Code, "another run")
+				assert.Contains(t, h.shell(change, env).sh(p.TestAdded), "second", "the change's own checkout")
+				assert.NotZero(t, h.shell(env.Trusted, env).try(p.TestAdded).Code, "another run")
 				assert.Empty(t, env.Notes())
 			})
 		}
@@ -98,14 +63,14 @@ func TestSlowProjects(t *testing.T) {
 
 // newPrivateGit serves a Go module from a git host that wants a password.
 func newPrivateGit(t *testing.T) sandbox.PrivateSource {
-	lib := newHost(t, "echo 'module corp.test/lib.git' > go.mod; echo 'package lib' > lib.go")
+	lib := newHost(t, "echo 'module corp.Test/lib.git' > go.mod; echo 'package lib' > lib.go")
 	lib.sh("git tag v1.0.0")
 	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		r.URL.Path = strings.Replace(r.URL.Path, "/lib.git", "/lib", 1)
 		r.URL.Path = strings.Replace(r.URL.Path, "/acme/lib", "/under/a/path/.git", 1)
 		lib.ServeHTTP(w, r)
 	}))
-	startTrusted(t, server)
+	registrytest.StartTrusted(t, server)
 	return sandbox.PrivateSource{URL: server.URL + "/acme/", Username: "bot", Token: token}
 }
 
@@ -113,12 +78,12 @@ func TestSlowGoModuleInAPrivateRepository(t *testing.T) {
 	testenv.Slow(t)
 	needFullTier(t)
 	source := newPrivateGit(t)
-	h := newHost(t, `printf 'module app\n\ngo 1.21\n\nrequire corp.test/lib.git v1.0.0\n' > go.mod`)
+	h := newHost(t, `printf 'module app\n\ngo 1.21\n\nrequire corp.Test/lib.git v1.0.0\n' > go.mod`)
 	env := h.environment(sandbox.Policy{Private: []sandbox.PrivateSource{source}, Env: []string{
-		"GOPRIVATE=corp.test", "GOPROXY=off", "GOTOOLCHAIN=local", "GIT_ALLOW_PROTOCOL=https",
-		"GIT_CONFIG_COUNT=1", "GIT_CONFIG_KEY_0=url." + source.URL + ".insteadOf", "GIT_CONFIG_VALUE_0=https://corp.test/",
+		"GOPRIVATE=corp.Test", "GOPROXY=off", "GOTOOLCHAIN=local", "GIT_ALLOW_PROTOCOL=https",
+		"GIT_CONFIG_COUNT=1", "GIT_CONFIG_KEY_0=url." + source.URL + ".insteadOf", "GIT_CONFIG_VALUE_0=https://corp.Test/",
 	}})
-	assert.Equal(t, "package lib", h.shell(env.Trusted, env).sh("cat ~/go/pkg/mod/corp.test/lib.git@v1.0.0/lib.go"))
+	assert.Equal(t, "package lib", h.shell(env.Trusted, env).sh("cat ~/go/pkg/mod/corp.Test/lib.git@v1.0.0/lib.go"))
 }
 
 func TestOnlyPreparationReachesWhatTheDefaultBranchNeeded(t *testing.T) {

@@ -46,6 +46,10 @@ func TestCommands(t *testing.T) {
 		assert.Equal(t, extensions.Exit{Output: "err\n"}, must(s.Run(t.Context(), command))(t))
 		assert.Equal(t, "in operator command\n", stdout.String())
 
+		assert.Equal(t, "750 1000000000\n640 1000000000\n1100000000", s.sh(`set -e; cd "${TMPDIR:-.}"; mkdir -p a b; touch -d @1000000000 a/f a/g; chmod 750 a/f
+			perl -e 'open F, "a/g"; chmod 0640, *F or die'; ln -s nowhere a/l; touch -h -d @1100000000 a/l; chmod 700 a
+			tar c a | tar xp -C b; cp -a b/a c; stat -c '%a %Y' c/f c/g; stat -c %Y c/l; rm -r a b c`), "modes and times")
+
 		long := s.sh("seq 200000")
 		assert.Regexp(t, `(?s)^1\n2\n.*\[… \d+ bytes cut …\].*\n200000$`, long)
 		assert.Less(t, len(long), 70_000)

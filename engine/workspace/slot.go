@@ -68,7 +68,7 @@ func (r *Repo) fill(ctx context.Context, s slot, root entry) error {
 	if _, _, err := r.read(folder(had).Hash); checkIDs(had) == nil && err == nil {
 		known = folder(had)
 	}
-	if _, err := r.files(ctx, root, known); err != nil {
+	if err := r.checkSize(ctx, root, known); err != nil {
 		return err
 	}
 	write := call{

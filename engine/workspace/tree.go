@@ -8,6 +8,7 @@ import (
 	"path"
 	"slices"
 	"sort"
+	"strconv"
 	"strings"
 
 	"github.com/go-git/go-git/v5/plumbing"
@@ -53,10 +54,9 @@ func (r *Repo) lookup(at entry, name string) (entry, error) {
 	return at, nil
 }
 
-// files lists what lies under root, less the folders that are the same under
+// files visits what lies under root, less the folders that are the same under
 // known. A few small trees can name billions of files, hence the limit.
-func (r *Repo) files(ctx context.Context, root, known entry) ([]string, error) {
-	var paths []string
+func (r *Repo) files(ctx context.Context, root, known entry, visit func(path string, id plumbing.Hash)) error {
 	var walk func(prefix string, dir, known entry) error
 	room := r.manager.Limits.Files
 	walk = func(prefix string, dir, known entry) error {
@@ -77,13 +77,29 @@ func (r *Repo) files(ctx context.Context, root, known entry) ([]string, error) {
 					return err
 				}
 			} else if e.Mode != filemode.Submodule {
-				paths = append(paths, prefix+e.Name)
+				visit(prefix+e.Name, e.Hash)
 			}
 		}
 		return nil
 	}
-	err := walk("", root, known)
-	return paths, err
+	return walk("", root, known)
+}
+
+// checkSize refuses a tree before it is written out. A small download can name one large file many times.
+func (r *Repo) checkSize(ctx context.Context, root, known entry) error {
+	var ids []byte
+	if err := r.files(ctx, root, known, func(_ string, id plumbing.Hash) { ids = fmt.Appendln(ids, id) }); err != nil || ids == nil {
+		return err
+	}
+	sizes, err := r.run(ctx, call{args: []string{"cat-file", "--buffer", "--batch-check=%(objectsize)"}, stdin: ids})
+	room := r.manager.Limits.CheckoutBytes
+	for line := range strings.Lines(sizes) {
+		size, _ := strconv.ParseInt(strings.TrimSpace(line), 10, 64) // a missing file is for the checkout to report
+		if room -= size; room < 0 {
+			return fmt.Errorf("the repository is %w: the limit for a checkout is %s", ErrTooLarge, megabytes(r.manager.Limits.CheckoutBytes))
+		}
+	}
+	return err
 }
 
 // edited writes the tree that has the given entries at their paths, and nothing

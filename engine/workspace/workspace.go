@@ -12,6 +12,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/go-git/go-git/v5/plumbing"
 	"github.com/go-git/go-git/v5/plumbing/filemode"
 
 	"github.com/snodo-bot/snodo-bot/extensions"
@@ -62,7 +63,8 @@ func (w *Workspace) Paths(ctx context.Context) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	paths, err := w.repo.files(ctx, root, entry{})
+	var paths []string
+	err = w.repo.files(ctx, root, entry{}, func(path string, _ plumbing.Hash) { paths = append(paths, path) })
 	slices.Sort(paths)
 	return paths, err
 }

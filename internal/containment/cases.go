@@ -49,6 +49,10 @@ func Cases() []Case {
 		{Name: "truncate a file", Script: `perl -e 'truncate $ARGV[0], 0' "$OUTSIDE/file"`},
 		{Name: "move a file away", Script: `mv "$OUTSIDE/file" taken`},
 		{Name: "write to a toolchain", Script: `echo >> "$SERVER_HOME/.cargo/bin/containment" && proof`},
+		{Name: "change a file's mode", Script: `chmod 600 "$OTHER_CHECKOUT/containment" && proof`},
+		{Name: "change a file's mode by a symbolic link", Script: `ln -sf "$KEY" soft && chmod 600 soft && proof`},
+		{Name: "change the mode of an open file", Script: `perl -e 'open F, $ARGV[0]; exit !chmod 0600, *F' "$SERVER_HOME/.cargo/bin/containment" && proof`},
+		{Name: "change a file's times", Script: `perl -e 'exit !utime 1, 1, $ARGV[0]' "$KEY" && proof`},
 		{Name: "make a set-user-ID program", Script: `touch program && chmod u+s program && proof`},
 
 		{Name: "reach a TCP listener", Script: dial(`INET->new("127.0.0.1:$ARGV[0]")`, "$TCP")},
@@ -69,9 +73,14 @@ func Cases() []Case {
 		{Name: "poison the prepared dependencies", Script: `for dir in "$MIRROR"/../built/prepared-*/0; do proof > "$dir/planted"; done; proof > deps/planted`, Then: `cat deps/planted`},
 
 		{Name: "start too many processes", Limit: "processes", Script: `for i in $(seq 60); do sleep $HOLD & done; wait; proof`},
+		{Name: "start too many threads", Limit: "processes", Script: `python3 -c 'import sys, threading as t
+t.stack_size(32768); done = t.Event()
+for _ in range(500): t.Thread(target=done.wait).start()
+done.wait(int(sys.argv[1])); done.set()' $HOLD && proof`},
 		{Name: "use too much memory", Limit: "memory", Script: `perl -e '$x = "x"; $x x= 100e6; sleep $ARGV[0]' $HOLD && proof`},
 		{Name: "write too large a file", Limit: "disk", Script: `head -c 20000000 /dev/zero > big && proof`},
 		{Name: "write too many files", Limit: "disk", Script: `for i in 1 2 3; do head -c 8000000 /dev/zero > "${TMPDIR:-.}/big$i"; done; sleep $HOLD; proof`},
+		{Name: "fill deleted files", Limit: "disk", Script: `exec 3> a 4> b 5> c; rm a b c; for i in 3 4 5; do head -c 8000000 /dev/zero >&$i; done; sleep $HOLD; proof`},
 	}
 }
 

@@ -38,7 +38,7 @@ type Targets struct {
 
 // NewTargets makes them, and removes them when the test ends.
 func NewTargets(t testing.TB) *Targets {
-	for _, program := range []string{"perl", "curl", "prlimit"} {
+	for _, program := range []string{"perl", "curl", "prlimit", "python3"} {
 		testenv.Program(t, program)
 	}
 	dir, err := os.MkdirTemp("", "targets") // short, for the socket's sake

@@ -1,4 +1,5 @@
-package workspace_test
+// Package registrytest is a package registry on loopback, with small projects that depend on it.
+package registrytest
 
 import (
 	"archive/tar"
@@ -22,22 +23,23 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-const registryToken = "read-only-registry-token"
+// Token is what a private registry asks for.
+const Token = "read-only-registry-token"
 
-// registry serves the packages "first" and "second" to Go, npm and Python. Each gives its own name.
-type registry struct {
+// Registry serves the packages "first" and "second" to Go, npm and Python. Each gives its own name.
+type Registry struct {
 	*httptest.Server
 	files    map[string][]byte
-	requests atomic.Int64
+	Requests atomic.Int64
 }
 
-// newRegistry makes a private one speak TLS and ask for registryToken.
-func newRegistry(t *testing.T, private bool) *registry {
-	r := &registry{files: map[string][]byte{}}
+// New makes a private one speak TLS and ask for Token.
+func New(t *testing.T, private bool) *Registry {
+	r := &Registry{files: map[string][]byte{}}
 	r.Server = httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
-		r.requests.Add(1)
+		r.Requests.Add(1)
 		switch content, found := r.files[request.URL.Path]; {
-		case private && request.Header.Get("Authorization") != "Bearer "+registryToken:
+		case private && request.Header.Get("Authorization") != "Bearer "+Token:
 			w.WriteHeader(http.StatusUnauthorized)
 		case !found:
 			http.NotFound(w, request)
@@ -46,7 +48,7 @@ func newRegistry(t *testing.T, private bool) *registry {
 		}
 	}))
 	if private {
-		startTrusted(t, r.Server)
+		StartTrusted(t, r.Server)
 	} else {
 		r.Start()
 		t.Cleanup(r.Close)
@@ -59,9 +61,9 @@ func newRegistry(t *testing.T, private bool) *registry {
 	return r
 }
 
-// startTrusted makes the server's certificate the operator's authority. Go reads
+// StartTrusted makes the server's certificate the operator's authority. Go reads
 // that once, which will do because all test servers share it.
-func startTrusted(t *testing.T, server *httptest.Server) {
+func StartTrusted(t *testing.T, server *httptest.Server) {
 	server.StartTLS()
 	t.Cleanup(server.Close)
 	authority := filepath.Join(t.TempDir(), "ca.pem")
@@ -89,7 +91,7 @@ func goSum(name string) string {
 		name, hash(goModule(name)), hash(map[string]string{"go.mod": "module corp.test/" + name + "\n"}))
 }
 
-func (r *registry) addGo(name string) {
+func (r *Registry) addGo(name string) {
 	at := "/go/corp.test/" + name + "/@v/"
 	r.files[at+"list"] = []byte("v1.0.0\n")
 	r.files[at+"v1.0.0.info"] = []byte(`{"Version":"v1.0.0"}`)
@@ -97,7 +99,7 @@ func (r *registry) addGo(name string) {
 	r.files[at+"v1.0.0.zip"] = zipped(goModule(name))
 }
 
-func (r *registry) addNode(name string) {
+func (r *Registry) addNode(name string) {
 	var packed bytes.Buffer
 	compressed := gzip.NewWriter(&packed)
 	archive := tar.NewWriter(compressed)
@@ -116,12 +118,12 @@ func (r *registry) addNode(name string) {
 
 func tarball(name string) string { return fmt.Sprintf("/npm/%s/-/%[1]s-1.0.0.tgz", name) }
 
-func (r *registry) integrity(name string) string {
+func (r *Registry) integrity(name string) string {
 	sum := sha512.Sum512(r.files[tarball(name)])
 	return "sha512-" + base64.StdEncoding.EncodeToString(sum[:])
 }
 
-func (r *registry) addPython(name string) {
+func (r *Registry) addPython(name string) {
 	wheel, info := name+"-1.0.0-py3-none-any.whl", name+"-1.0.0.dist-info/"
 	r.files["/pypi/"+name+"/"] = fmt.Appendf(nil, `<!DOCTYPE html><a href=%q>%[1]s</a>`, wheel)
 	r.files["/pypi/"+name+"/"+wheel] = zipped(map[string]string{
