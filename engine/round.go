@@ -76,7 +76,7 @@ func (j *Job) poll(ctx context.Context, b *ballot) ([]verdict, error) {
 					verdicts[i], err = j.consult(ctx, b, v, e)
 				}
 				verdicts[i].ValidatorID = v.ID
-				verdicts[i].Result = v.Adjust(verdicts[i].Result, false)
+				verdicts[i].Result = v.Adjust(verdicts[i].Result)
 				j.update(v.ID+": "+verdicts[i].word(), func(*Record) {})
 				return err
 			})

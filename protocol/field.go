@@ -11,6 +11,7 @@ import (
 // the JSON Schema both read them, so the two cannot disagree. A list's tags
 // apply to its entries too.
 //
+//	json      the key, in the file and on the plugin wire alike
 //	default   the value, in YAML, when the key is absent or null
 //	min, max  a number's range
 //	oneof     the words that it accepts, in any letter case
@@ -31,7 +32,7 @@ const slugPattern = `^[\p{L}\p{N}_-]*[\p{L}\p{N}][\p{L}\p{N}_-]*$`
 func fieldsOf(t reflect.Type) []field {
 	var fields []field
 	for declared := range t.Fields() {
-		if key := declared.Tag.Get("yaml"); key != "-" {
+		if key := declared.Tag.Get("json"); key != "-" {
 			fields = append(fields, field{declared, key})
 		}
 	}
@@ -41,7 +42,7 @@ func fieldsOf(t reflect.Type) []field {
 // marked finds the struct's field that has the trait.
 func marked(t reflect.Type, trait string) (field, bool) {
 	for declared := range t.Fields() {
-		if f := (field{declared, declared.Tag.Get("yaml")}); f.is(trait) {
+		if f := (field{declared, declared.Tag.Get("json")}); f.is(trait) {
 			return f, true
 		}
 	}

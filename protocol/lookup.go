@@ -1,19 +1,13 @@
 package protocol
 
 import (
-	"fmt"
+	"cmp"
 	"slices"
-	"strings"
-
-	"github.com/agnivade/levenshtein"
 )
 
 // Mode finds a mode by id; the empty id means the initial mode.
 func (p *Protocol) Mode(id string) (*Mode, error) {
-	if id == "" {
-		id = p.InitialMode
-	}
-	return find("mode", id, p.Modes, func(m Mode) string { return m.ID })
+	return find("mode", cmp.Or(id, p.InitialMode), p.Modes, func(m Mode) string { return m.ID })
 }
 
 // Module finds a module by id.
@@ -62,39 +56,5 @@ func find[T any](kind, id string, items []T, idOf func(T) string) (*T, error) {
 	if i := slices.IndexFunc(items, func(item T) bool { return idOf(item) == id }); i >= 0 {
 		return &items[i], nil
 	}
-	known := make([]string, len(items))
-	for i, item := range items {
-		known[i] = idOf(item)
-	}
-	return nil, &UnknownError{Kind: kind, Name: id, Known: known}
-}
-
-// UnknownError is a name that matches none of the known ones.
-type UnknownError struct {
-	Kind, Name string
-	Known      []string
-}
-
-func (e *UnknownError) Error() string {
-	if len(e.Known) == 0 {
-		return fmt.Sprintf("unknown %s %q; there are none", e.Kind, e.Name)
-	}
-	nearest, edits := Nearest(e.Name, e.Known)
-	if edits > max(typoEdits, len(e.Name)/2) && len(e.Known) <= 12 {
-		return fmt.Sprintf("unknown %s %q; the choices are %s", e.Kind, e.Name, strings.Join(e.Known, ", "))
-	}
-	return fmt.Sprintf("unknown %s %q; did you mean %q?", e.Kind, e.Name, nearest)
-}
-
-// Nearest returns the candidate that is the fewest edits from name.
-func Nearest(name string, candidates []string) (nearest string, edits int) {
-	// No real name is this long, and the distance costs length times length.
-	fold := func(s string) string { return strings.ToLower(s[:min(len(s), 64)]) }
-	name, edits = fold(name), -1
-	for _, candidate := range candidates {
-		if d := levenshtein.ComputeDistance(name, fold(candidate)); edits < 0 || d < edits {
-			nearest, edits = candidate, d
-		}
-	}
-	return nearest, edits
+	return nil, &UnknownError{Kind: kind, Name: id, Known: mapped(items, idOf)}
 }

@@ -10,6 +10,12 @@ const (
 	Blocker Severity = "blocker"
 )
 
+// Valid reports whether s is one of the three.
+func (s Severity) Valid() bool { return s == Pass || s == Warn || s == Blocker }
+
+// Compare is negative when s is milder than other, and positive when it is worse.
+func (s Severity) Compare(other Severity) int { return s.rank() - other.rank() }
+
 // rank orders severities. As a cap, none at all lets a blocker through.
 func (s Severity) rank() int {
 	switch s {

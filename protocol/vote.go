@@ -81,18 +81,13 @@ func (p Policy) Decide(results []Result, signed []string) Decision {
 	return d
 }
 
-// Adjust applies the validator's cap to its result. An advisory result, which
-// is one given before a fix attempt, is lowered to a pass.
-func (v *Validator) Adjust(result Result, advisory bool) Result {
-	limit := v.SeverityCap
-	if advisory {
-		limit = Pass
-	}
+// Adjust applies the validator's cap to its result.
+func (v *Validator) Adjust(result Result) Result {
 	switch {
 	case result.Error, v.CheckToolAccess && result.ToolAccessMissing != nil:
 		result.Severity = Blocker
-	case limit == Pass && result.Severity != Pass, limit == Warn && result.Severity == Blocker:
-		result.OriginalSeverity, result.Severity = result.Severity, limit
+	case result.Severity.Valid() && result.Severity.Compare(v.SeverityCap) > 0:
+		result.OriginalSeverity, result.Severity = result.Severity, v.SeverityCap
 	}
 	return result
 }

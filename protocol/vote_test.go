@@ -46,7 +46,7 @@ func TestNothingOutvotesAnErrorOrABlocker(t *testing.T) {
 	for range 20_000 {
 		var results []protocol.Result
 		var signed []string
-		mustHalt, advisory := false, random.IntN(4) == 0
+		mustHalt := false
 		for i := range 1 + random.IntN(6) {
 			v := protocol.Validator{
 				ID:              strconv.Itoa(i),
@@ -61,12 +61,12 @@ func TestNothingOutvotesAnErrorOrABlocker(t *testing.T) {
 			if random.IntN(12) == 0 {
 				result.ToolAccessMissing = &protocol.MissingAccess{Criterion: "c", Capability: "network"}
 			}
-			uncapped := !advisory && (v.SeverityCap == "" || v.SeverityCap == protocol.Blocker)
+			uncapped := v.SeverityCap == "" || v.SeverityCap == protocol.Blocker
 			stops := result.Error || v.CheckToolAccess && result.ToolAccessMissing != nil || uncapped && result.Severity == protocol.Blocker
 			mustHalt = mustHalt || stops
 
-			adjusted := v.Adjust(result, advisory)
-			require.Equal(t, adjusted, v.Adjust(adjusted, advisory), "adjusting twice changes nothing")
+			adjusted := v.Adjust(result)
+			require.Equal(t, adjusted, v.Adjust(adjusted), "adjusting twice changes nothing")
 			if !stops && adjusted.Severity != result.Severity {
 				require.Equal(t, result.Severity, adjusted.OriginalSeverity)
 			}
@@ -87,4 +87,12 @@ func TestASignatureCoversOnlyItsValidator(t *testing.T) {
 	results := []protocol.Result{{ValidatorID: "a", Severity: protocol.Warn}, {ValidatorID: "b", Severity: protocol.Warn}}
 	assert.Equal(t, protocol.Escalate, protocol.Unanimous.Decide(results, []string{"a"}).Action)
 	assert.Equal(t, protocol.Proceed, protocol.Unanimous.Decide(results, []string{"a", "b"}).Action)
+}
+
+func TestNoCapLowersAnUnknownSeverity(t *testing.T) {
+	for _, limit := range []protocol.Severity{"", protocol.Pass, protocol.Warn, protocol.Blocker} {
+		v := protocol.Validator{SeverityCap: limit}
+		adjusted := v.Adjust(protocol.Result{Severity: "fine"})
+		assert.Equal(t, protocol.Halt, protocol.Any.Decide([]protocol.Result{adjusted}, nil).Action, limit)
+	}
 }

@@ -9,7 +9,6 @@ import (
 	"net"
 	"net/http"
 	"os"
-	"slices"
 	"strings"
 	"time"
 
@@ -45,7 +44,7 @@ func (v remoteValidator) Validate(ctx context.Context, e extensions.Evaluation) 
 		Relay: openRelay(ctx, e.Model, serveOnLoopback),
 	}, func(result *mcp.CallToolResult) error {
 		err := convert(result.StructuredContent, &answer)
-		if err == nil && !slices.Contains([]protocol.Severity{protocol.Pass, protocol.Warn, protocol.Blocker}, answer.Severity) {
+		if err == nil && !answer.Severity.Valid() {
 			err = fmt.Errorf("structuredContent.severity is %.40q, not pass, warn or blocker", answer.Severity)
 		}
 		return err

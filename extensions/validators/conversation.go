@@ -104,7 +104,7 @@ func (h hearing) verdictIn(response extensions.Response) (protocol.Result, error
 			Justification: strings.TrimSpace(said.Justification), Findings: said.Findings, Model: response.Model,
 		}
 		switch {
-		case !slices.Contains(severities(), verdict.Severity):
+		case !verdict.Severity.Valid():
 			return protocol.Result{}, fmt.Errorf("the severity must be pass, warn or blocker, not %.40q", said.Severity)
 		case verdict.Justification == "" && verdict.Severity != protocol.Pass:
 			return protocol.Result{}, errors.New("an objection needs a justification")
@@ -117,9 +117,4 @@ func (h hearing) verdictIn(response extensions.Response) (protocol.Result, error
 		return protocol.Result{}, fmt.Errorf("%s was not called", submitVerdict)
 	}
 	return worst(verdicts), nil
-}
-
-// severities are in order, mildest first.
-func severities() []protocol.Severity {
-	return []protocol.Severity{protocol.Pass, protocol.Warn, protocol.Blocker}
 }

@@ -99,10 +99,7 @@ func (h hearing) hear(ctx context.Context, parts []part, atOnce int) (protocol.R
 
 // worst joins verdicts: the worst severity, its reasons, and everyone's findings.
 func worst(results []protocol.Result) protocol.Result {
-	order := severities()
-	joined := slices.MaxFunc(results, func(a, b protocol.Result) int {
-		return slices.Index(order, a.Severity) - slices.Index(order, b.Severity)
-	})
+	joined := slices.MaxFunc(results, func(a, b protocol.Result) int { return a.Severity.Compare(b.Severity) })
 	joined.Findings = nil
 	for _, result := range results {
 		joined.Findings = append(joined.Findings, result.Findings...)
