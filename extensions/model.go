@@ -81,4 +81,6 @@ type Relay struct {
 	Token string
 	// Vendor is whose API it speaks, and Model the name to ask for there.
 	Vendor, Model string
+	// API is the one to prefer: anthropic, gemini, or OpenAI's responses or chat.
+	API string
 }

@@ -48,6 +48,7 @@ func TestSlowConformanceOfAgents(t *testing.T) {
 		subject{"codex-cli", "openai/gpt-5.5", "codex", llmtest.Use("exec_command", map[string]string{"cmd": work}), stop},
 		subject{"opencode-cli", "anthropic/scripted", "opencode", llmtest.Use("bash", bash), stop},
 		subject{"opencode-cli", "openai/scripted", "opencode", llmtest.Use("bash", bash), stop},
+		subject{"opencode-cli", atOpenAI, "opencode", llmtest.Reply{Reasoning: true}.And("bash", bash), stop},
 		subject{"opencode-cli", "gemini/scripted", "opencode", llmtest.Use("bash", bash), stop},
 	)
 }
@@ -101,6 +102,9 @@ func (s subject) makesItsChange(t *testing.T, coder extensions.Coder) {
 	assert.Equal(t, summary, done.Summary)
 	assert.Contains(t, strings.Join(a.progress, "\n"), "greeting.txt")
 	require.Len(t, calls, 2)
+	if s.model == atOpenAI {
+		assert.Equal(t, "responses", calls[0].API)
+	}
 	for _, want := range []string{a.Task.Text, a.Constraints[0], a.Instructions, a.Feedback[0].Text} {
 		assert.Contains(t, calls[0].Text(), want)
 	}

@@ -4,9 +4,11 @@ package coders_test
 import (
 	"context"
 	"errors"
+	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -134,7 +136,12 @@ func newAttempt(t *testing.T, model string, script func(llmtest.Call) llmtest.Re
 			a.progress = append(a.progress, line)
 		},
 	}
-	a.Model, _ = llm.New(a.server.Getenv, nil).For(llm.Choice{Default: model}).Open(extensions.Coding, "", &a.meter)
+	vendors := llm.New(a.server.Getenv, nil)
+	if model == atOpenAI {
+		vendors = llm.New(func(name string) string { return map[string]string{"OPENAI_API_KEY": llmtest.Key}[name] }, nil)
+		vendors.Transport = divert{a.server}
+	}
+	a.Model, _ = vendors.For(llm.Choice{Default: model}).Open(extensions.Coding, "", &a.meter)
 	return a
 }
 
@@ -152,4 +159,16 @@ func (a *attempt) change(work extensions.Work) extensions.Change {
 	change, err := a.repo.Diff(a.Context(), a.base, tree)
 	require.NoError(a, err)
 	return change
+}
+
+// atOpenAI is a model that has no base URL, as at OpenAI itself.
+const atOpenAI = "openai/gpt-5-scripted"
+
+// divert sends every call to the scripted model.
+type divert struct{ server *llmtest.Server }
+
+func (d divert) RoundTrip(request *http.Request) (*http.Response, error) {
+	request = request.Clone(request.Context())
+	request.URL.Scheme, request.URL.Host, _ = strings.Cut(d.server.URL, "://")
+	return http.DefaultTransport.RoundTrip(request)
 }

@@ -47,14 +47,15 @@ func openCode() Command {
 	return Command{
 		Name:    "opencode-cli",
 		Vendors: []string{"anthropic", "openai", "gemini"},
-		Args:    []string{"opencode", "run", "--format", "json", "--title", "snodo", "--model", "relay-{vendor}/{model}"},
+		Args:    []string{"opencode", "run", "--format", "json", "--title", "snodo", "--model", "relay-{api}/{model}"},
 		Env: map[string]string{
 			"OPENCODE_CONFIG_CONTENT": `{
 				"permission": "allow", "share": "disabled", "snapshot": false, "lsp": false, "formatter": false,
-				"enabled_providers": ["relay-{vendor}"],
+				"enabled_providers": ["relay-{api}"],
 				"provider": {
 					"relay-anthropic": {"npm": "@ai-sdk/anthropic", "options": {"baseURL": "{url}/v1", "apiKey": "{token}"}, "models": {"{model}": {}}},
-					"relay-openai": {"npm": "@ai-sdk/openai-compatible", "options": {"baseURL": "{url}/v1", "apiKey": "{token}"}, "models": {"{model}": {}}},
+					"relay-responses": {"npm": "@ai-sdk/openai", "options": {"baseURL": "{url}/v1", "apiKey": "{token}"}, "models": {"{model}": {}}},
+					"relay-chat": {"npm": "@ai-sdk/openai-compatible", "options": {"baseURL": "{url}/v1", "apiKey": "{token}"}, "models": {"{model}": {}}},
 					"relay-gemini": {"npm": "@ai-sdk/google", "options": {"baseURL": "{url}/v1beta", "apiKey": "{token}"}, "models": {"{model}": {}}}
 				}
 			}`,

@@ -16,8 +16,8 @@ import (
 )
 
 // Command is an agent's own program, which edits the checkout from inside the
-// sandbox. In Args and Env, {url}, {token}, {vendor} and {model} stand for the
-// run's model relay.
+// sandbox. In Args and Env, {url}, {token}, {vendor}, {api} and {model} stand
+// for the run's model relay.
 type Command struct {
 	// Name is what a mode gives as its coder.
 	Name string `yaml:"name"`
@@ -149,5 +149,5 @@ func (c Command) connect(ctx context.Context, a extensions.Assignment) (*strings
 		return nil, fmt.Errorf("%q is not a model's name", relay.Model)
 	}
 	url, err := a.Checkout.Serve(ctx, relay.Handler)
-	return strings.NewReplacer("{url}", url, "{token}", relay.Token, "{vendor}", relay.Vendor, "{model}", relay.Model), err
+	return strings.NewReplacer("{url}", url, "{token}", relay.Token, "{vendor}", relay.Vendor, "{api}", relay.API, "{model}", relay.Model), err
 }

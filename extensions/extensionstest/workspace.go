@@ -127,15 +127,11 @@ func modeOf(content string) fs.FileMode {
 	return 0o644
 }
 
-func gitCommand(dir string, args ...string) *exec.Cmd {
-	cmd := exec.Command("git", append([]string{"-c", "core.quotePath=false"}, args...)...)
-	cmd.Dir, cmd.Env = dir, []string{"GIT_CONFIG_NOSYSTEM=1", "PATH=" + os.Getenv("PATH")}
-	return cmd
-}
-
 func git(t testing.TB, dir string, args ...string) string {
 	t.Helper()
-	out, err := gitCommand(dir, args...).CombinedOutput()
+	cmd := exec.Command("git", append([]string{"-c", "core.quotePath=false"}, args...)...)
+	cmd.Dir, cmd.Env = dir, []string{"GIT_CONFIG_NOSYSTEM=1", "PATH=" + os.Getenv("PATH")}
+	out, err := cmd.CombinedOutput()
 	require.NoError(t, err, string(out))
 	return string(out)
 }

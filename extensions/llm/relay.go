@@ -48,7 +48,7 @@ func (m *model) Relay(ctx context.Context) (extensions.Relay, error) {
 		return extensions.Relay{}, err
 	}
 	r := &relay{ctx, m, route, "snodo-" + rand.Text(), make(chan struct{}, inFlight)}
-	return extensions.Relay{Handler: r, Token: r.token, Vendor: route.speaks, Model: route.model}, nil
+	return extensions.Relay{Handler: r, Token: r.token, Vendor: route.vendor(), API: route.api, Model: route.model}, nil
 }
 
 func (r *relay) ServeHTTP(w http.ResponseWriter, request *http.Request) {
@@ -66,7 +66,7 @@ func (r *relay) serve(ctx context.Context, w http.ResponseWriter, request *http.
 	}
 	action, ok := r.action(request)
 	if !ok {
-		return refusal(http.StatusNotFound, "the relay serves only inference through the "+r.route.speaks+" API, and POST /complete")
+		return refusal(http.StatusNotFound, "the relay serves only inference through the "+r.route.vendor()+" API, and POST /complete")
 	}
 	select {
 	case r.slots <- struct{}{}:
@@ -115,7 +115,7 @@ func (r *relay) admits(request *http.Request) bool {
 func (r *relay) action(request *http.Request) (string, bool) {
 	action := strings.TrimPrefix(strings.TrimPrefix(request.URL.Path, "/v1/"), "/")
 	allowed := []string{"chat/completions", "responses"}
-	switch r.route.speaks {
+	switch r.route.api {
 	case "anthropic":
 		allowed = []string{"messages", "messages/count_tokens"}
 	case "gemini":

@@ -67,10 +67,18 @@ type route struct {
 
 // account is the operator's access to a vendor.
 type account struct {
-	// speaks is whose API it has.
-	speaks   string
+	// api is anthropic, gemini, responses or chat.
+	api      string
 	url, key string
 	connect  func(account, *http.Client) (client, error)
+}
+
+// vendor is whose API the account has.
+func (a account) vendor() string {
+	if a.api == "responses" || a.api == "chat" {
+		return "openai"
+	}
+	return a.api
 }
 
 // client is an SDK.
@@ -106,16 +114,16 @@ func (v *Vendors) route(name string) (*route, error) {
 func (v *Vendors) account(vendor, model string) (account, error) {
 	if i := slices.IndexFunc(v.endpoints, func(e Endpoint) bool { return e.Name == vendor }); i >= 0 {
 		e := v.endpoints[i]
-		a := account{"openai", e.URL, cmp.Or(e.Key, v.getenv(e.KeyEnv)), connectChat}
+		a := account{"chat", e.URL, cmp.Or(e.Key, v.getenv(e.KeyEnv)), connectChat}
 		return a, cmp.Or(need(a.url, "the endpoint's url"), need(a.key, e.KeyEnv))
 	}
 	switch vendor {
 	case "openai":
 		key := v.getenv("OPENAI_API_KEY")
 		if base := v.getenv("OPENAI_BASE_URL"); base != "" {
-			return account{"openai", base, key, connectChat}, nil
+			return account{"chat", base, key, connectChat}, nil
 		}
-		return account{"openai", "https://api.openai.com/v1", key, connectResponses}, need(key, "OPENAI_API_KEY")
+		return account{"responses", "https://api.openai.com/v1", key, connectResponses}, need(key, "OPENAI_API_KEY")
 	case "anthropic":
 		key := v.getenv("ANTHROPIC_API_KEY")
 		return account{"anthropic", cmp.Or(v.getenv("ANTHROPIC_BASE_URL"), "https://api.anthropic.com"), key, connectAnthropic},
@@ -126,12 +134,12 @@ func (v *Vendors) account(vendor, model string) (account, error) {
 			need(key, "GEMINI_API_KEY")
 	case "bedrock":
 		region := cmp.Or(v.getenv("AWS_REGION"), v.getenv("AWS_DEFAULT_REGION"))
-		return account{speaks: "anthropic", connect: bedrockIn(region)}, need(region, "AWS_REGION")
+		return account{api: "anthropic", connect: bedrockIn(region)}, need(region, "AWS_REGION")
 	case "vertex":
 		project := vertexProject{v.getenv("GOOGLE_CLOUD_PROJECT"), cmp.Or(v.getenv("GOOGLE_CLOUD_LOCATION"), "global")}
-		a := account{speaks: "gemini", connect: project.gemini}
+		a := account{api: "gemini", connect: project.gemini}
 		if strings.HasPrefix(model, "claude") {
-			a = account{speaks: "anthropic", connect: project.claude}
+			a = account{api: "anthropic", connect: project.claude}
 		}
 		return a, need(project.id, "GOOGLE_CLOUD_PROJECT")
 	}

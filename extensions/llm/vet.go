@@ -33,7 +33,7 @@ func vet(body []byte, action string, r *route) ([]byte, error) {
 	}
 	kept := strings.Fields(relayedFields)
 	maps.DeleteFunc(fields, func(name string, _ json.RawMessage) bool { return !slices.Contains(kept, name) })
-	if r.speaks != "gemini" {
+	if r.api != "gemini" {
 		fields["model"], _ = json.Marshal(r.model)
 	}
 	switch {

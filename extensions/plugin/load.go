@@ -112,11 +112,11 @@ func (p *program) install(r *extensions.Registry, tools []*mcp.Tool) error {
 		provider, method, isMethod := strings.Cut(name, ".")
 		switch {
 		case kind == "validator" && name != "":
-			stage[extensions.Validator](&pending, &r.Validators, kind, name, remoteValidator{p, tool.Name})
+			stage[extensions.Validator](&pending, &r.Validators, kind, name, remoteValidator{offer{p, tool}})
 		case kind == "predicate" && name != "":
-			stage[extensions.Predicate](&pending, &r.Predicates, kind, name, remotePredicate{p, tool.Name})
+			stage[extensions.Predicate](&pending, &r.Predicates, kind, name, remotePredicate{offer{p, tool}})
 		case kind == "coder" && name != "":
-			stage[extensions.Coder](&pending, &r.Coders, kind, name, remoteCoder{p, tool.Name})
+			stage[extensions.Coder](&pending, &r.Coders, kind, name, remoteCoder{offer{p, tool}})
 		case kind == "provider" && isMethod:
 			methods[provider] = append(methods[provider], method)
 		default:

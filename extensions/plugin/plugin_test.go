@@ -3,12 +3,14 @@ package plugin_test
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -143,18 +145,41 @@ func TestAProvider(t *testing.T) {
 	assert.Equal(t, "diff of 7", diff)
 }
 
-// ready is a workspace whose checkout costs nothing, which leaves the wire.
-type ready struct {
+// watched counts a workspace's checkouts, and fails them with its error.
+type watched struct {
 	extensions.Workspace
-	checkout extensions.Checkout
+	made atomic.Int32
+	err  error
 }
 
-func (r ready) Checkout(context.Context) (extensions.Checkout, error) { return r.checkout, nil }
+func (w *watched) Checkout(ctx context.Context) (extensions.Checkout, error) {
+	if w.made.Add(1); w.err != nil {
+		return nil, w.err
+	}
+	return w.Workspace.Checkout(ctx)
+}
 
-// BenchmarkCall includes the diff file and the relay's listener.
+func TestOnlyACallThatReadsFilesCostsACheckout(t *testing.T) {
+	validator, e := loadGo(t).Validators.Installed()["echo"], evaluation(t, "nothing")
+	workspace := &watched{Workspace: e.Workspace}
+	e.Workspace = workspace
+	_, err := validator.Validate(t.Context(), e)
+	require.NoError(t, err)
+	assert.Zero(t, workspace.made.Load())
+
+	e.Task.Text = "read a file"
+	_, err = validator.Validate(t.Context(), e)
+	require.NoError(t, err)
+	assert.EqualValues(t, 1, workspace.made.Load())
+
+	e.Workspace = &watched{err: errors.New("the disk is full")}
+	_, err = validator.Validate(t.Context(), e)
+	assert.ErrorContains(t, err, "the disk is full", "the guest ignores the failed read, and its verdict must not count")
+}
+
+// BenchmarkCall is a whole call that reads no file: the diff, the listeners and the wire.
 func BenchmarkCall(b *testing.B) {
 	validator, e := loadGo(b).Validators.Installed()["echo"], evaluation(b, "nothing")
-	e.Workspace = ready{checkout: extensionstest.Checkout(b, nil)}
 	for b.Loop() {
 		if _, err := validator.Validate(b.Context(), e); err != nil {
 			b.Fatal(err)

@@ -13,6 +13,8 @@ import (
 	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/snodo-bot/snodo-bot/internal/tail"
 )
 
 const (
@@ -93,7 +95,7 @@ func (p *program) run(ctx context.Context, stdin, stdout *os.File) string {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(p.closed, cancel)()
-	var stderr tail
+	stderr := tail.Buffer{Limit: maxTailBytes}
 	cmd := exec.CommandContext(ctx, p.path)
 	cmd.Dir, cmd.Env = filepath.Dir(p.path), slices.DeleteFunc(os.Environ(), withheld)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = stdin, stdout, &stderr
@@ -104,20 +106,11 @@ func (p *program) run(ctx context.Context, stdin, stdout *os.File) string {
 	}
 	_ = cmd.Wait()
 	_ = syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL)
-	return fmt.Sprintf("%s %s", cmd.ProcessState, strings.ToValidUTF8(string(stderr), ""))
+	return fmt.Sprintf("%s %s", cmd.ProcessState, &stderr)
 }
 
 // withheld keeps the bot's tokens and keys from a plugin.
 func withheld(variable string) bool {
 	name, _, _ := strings.Cut(variable, "=")
 	return !strings.HasPrefix(name, "SNODO_PLUGIN_") && !slices.Contains([]string{"PATH", "HOME", "LANG", "TMPDIR"}, name)
-}
-
-// tail keeps the end of what is written to it.
-type tail []byte
-
-func (t *tail) Write(data []byte) (int, error) {
-	*t = append(*t, data...)
-	*t = (*t)[max(0, len(*t)-maxTailBytes):]
-	return len(data), nil
 }

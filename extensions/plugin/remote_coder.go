@@ -15,10 +15,7 @@ import (
 
 // remoteCoder may run repository code, so each attempt gets a process of its
 // own inside the checkout's sandbox.
-type remoteCoder struct {
-	*program
-	tool string
-}
+type remoteCoder struct{ offer }
 
 func (c remoteCoder) Implement(ctx context.Context, a extensions.Assignment) (work extensions.Work, err error) {
 	settings := struct {
@@ -54,7 +51,7 @@ func (c remoteCoder) Implement(ctx context.Context, a extensions.Assignment) (wo
 	if err != nil {
 		return work, c.blame(err)
 	}
-	params := &mcp.CallToolParams{Name: c.tool, Meta: mcp.Meta{"progressToken": "coder"}, Arguments: coderCall{
+	params := &mcp.CallToolParams{Name: c.tool.Name, Meta: mcp.Meta{"progressToken": "coder"}, Arguments: coderCall{
 		Spec: a.Task.Text, Task: a.Task, JobID: a.JobID, Constraints: list(a.Constraints), Instructions: a.Instructions,
 		Feedback: list(a.Feedback), Workspace: strings.TrimSpace(inside.String()), Config: a.Config,
 		Relay: openRelay(ctx, a.Model, a.Checkout.Serve),

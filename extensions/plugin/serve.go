@@ -12,6 +12,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/snodo-bot/snodo-bot/extensions"
+	"github.com/snodo-bot/snodo-bot/extensions/internal/workdir"
 	"github.com/snodo-bot/snodo-bot/protocol"
 	"github.com/snodo-bot/snodo-bot/providers"
 )
@@ -60,6 +61,7 @@ func serve(r *extensions.Registry, transport mcp.Transport) error {
 // handle offers a function as a tool. A string that it returns is text, and
 // anything else is structured content.
 func handle[Call any](server *mcp.Server, tool mcp.Tool, answer func(context.Context, Call, *mcp.CallToolRequest) (any, error)) {
+	tool.Meta = mcp.Meta{onDemand: true}
 	if tool.InputSchema == nil {
 		tool.InputSchema = json.RawMessage(anyObject)
 	}
@@ -86,7 +88,7 @@ func handle[Call any](server *mcp.Server, tool mcp.Tool, answer func(context.Con
 
 func serveValidator(server *mcp.Server, name string, validator extensions.Validator) {
 	handle(server, mcp.Tool{Name: "validator." + name}, func(ctx context.Context, call validatorCall, _ *mcp.CallToolRequest) (any, error) {
-		return call.open(func(workspace extensions.Workspace, change extensions.Change) (any, error) {
+		return call.borrow(ctx, func(workspace extensions.Workspace, change extensions.Change) (any, error) {
 			mode := &protocol.Mode{ID: call.Mode}
 			for _, declared := range cmp.Or(call.Protocol, &protocol.Protocol{}).Modes {
 				if declared.ID == call.Mode {
@@ -107,7 +109,7 @@ func serveValidator(server *mcp.Server, name string, validator extensions.Valida
 
 func servePredicate(server *mcp.Server, name string, predicate extensions.Predicate) {
 	handle(server, mcp.Tool{Name: "predicate." + name}, func(ctx context.Context, call predicateCall, _ *mcp.CallToolRequest) (any, error) {
-		return call.open(func(workspace extensions.Workspace, change extensions.Change) (any, error) {
+		return call.borrow(ctx, func(workspace extensions.Workspace, change extensions.Change) (any, error) {
 			return predicate.Evaluate(ctx, extensions.Question{
 				Phase: call.Phase, Mode: &protocol.Mode{ID: call.Mode}, Params: call.Params, Module: call.Module, Change: change, Workspace: workspace,
 			})
@@ -117,7 +119,7 @@ func servePredicate(server *mcp.Server, name string, predicate extensions.Predic
 
 func serveCoder(server *mcp.Server, name string, coder extensions.Coder) {
 	handle(server, mcp.Tool{Name: "coder." + name}, func(ctx context.Context, call coderCall, request *mcp.CallToolRequest) (any, error) {
-		checkout, err := openLocal(call.Workspace)
+		checkout, err := workdir.Open(call.Workspace)
 		if err != nil {
 			return nil, err
 		}
@@ -162,7 +164,7 @@ func serveTool(server *mcp.Server, name string, tool extensions.Tool) error {
 			return nil, err
 		}
 		use.Options, use.ValidatorID, use.Task.Text = call.Options, call.ValidatorID, call.Spec
-		return call.open(func(workspace extensions.Workspace, change extensions.Change) (any, error) {
+		return call.borrow(ctx, func(workspace extensions.Workspace, change extensions.Change) (any, error) {
 			use.Workspace, use.Change = workspace, change
 			return tool.Call(ctx, use)
 		})

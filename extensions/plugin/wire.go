@@ -12,9 +12,14 @@ import (
 	"github.com/snodo-bot/snodo-bot/providers"
 )
 
+// onDemand, set to true in a tool's _meta, puts off the checkout until the tool asks for it.
+const onDemand = "snodo/workspace_on_demand"
+
 // subject is the code that a call is about.
 type subject struct {
+	// Workspace is a checkout's path, or else a POST to WorkspaceURL gives one.
 	Workspace    string        `json:"workspace"`
+	WorkspaceURL string        `json:"workspace_url"`
 	DiffPath     string        `json:"diff_path"`
 	ChangedFiles []string      `json:"changed_files"`
 	Changes      []changedFile `json:"changes"`
@@ -28,16 +33,6 @@ type changedFile struct {
 	Deleted bool   `json:"deleted"`
 	Opaque  string `json:"opaque,omitempty"`
 	Bytes   int    `json:"bytes"`
-}
-
-// relay is the way to the run's model, for as long as the call lasts.
-type relay struct {
-	URL    string `json:"url"`
-	Token  string `json:"token"`
-	Vendor string `json:"vendor"`
-	Model  string `json:"model"`
-	// Error is why there is no model. Many plugins need none.
-	Error string `json:"error,omitempty"`
 }
 
 type validatorCall struct {
