@@ -62,11 +62,14 @@ func (x *execution) ontoChange(ctx context.Context) (destination, error) {
 	if change.Fork || change.Branch == x.repository.DefaultBranch {
 		return to, nil
 	}
-	permitted, err := x.host.CanPush(ctx, x.Commanders[0], change.Branch)
-	if permitted {
-		to.onto = &change
+	// Whoever steers the run chooses what is pushed, as much as whoever began it.
+	for _, commander := range slices.CompactFunc(slices.Clone(x.Commanders), providers.User.Is) {
+		if permitted, err := x.host.CanPush(ctx, commander, change.Branch); !permitted {
+			return to, err
+		}
 	}
-	return to, err
+	to.onto = &change
+	return to, nil
 }
 
 func (x *execution) deliver(ctx context.Context, to destination) error {
