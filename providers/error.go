@@ -46,6 +46,11 @@ func Is(err error, cause Cause) bool {
 	return ok && failure.Cause == cause
 }
 
+// Errorf makes a ProviderError that no HTTP status describes.
+func Errorf(op string, cause Cause, format string, args ...any) error {
+	return &ProviderError{Op: op, Cause: cause, Err: fmt.Errorf(format, args...)}
+}
+
 // Failure classifies the error of an HTTP call by the host's response, which
 // is nil if none came. It returns nil for a nil error.
 func Failure(op string, response *http.Response, err error) error {

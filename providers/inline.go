@@ -1,6 +1,9 @@
 package providers
 
-import "context"
+import (
+	"context"
+	"slices"
+)
 
 // InlineReviews reads and writes comments on the lines of a change request.
 type InlineReviews interface {
@@ -22,6 +25,18 @@ type InlineThread struct {
 	Line     int
 	Resolved bool
 	Comments []Comment
+}
+
+// AddToThread files a comment under the thread that it names. The first
+// comment of a thread starts it, at the given place.
+func AddToThread(threads []InlineThread, comment Comment, place InlineThread) []InlineThread {
+	i := slices.IndexFunc(threads, func(thread InlineThread) bool { return thread.ID == comment.Inline })
+	if i < 0 {
+		place.ID = comment.Inline
+		i, threads = len(threads), append(threads, place)
+	}
+	threads[i].Comments = append(threads[i].Comments, comment)
+	return threads
 }
 
 // InlineNote is a comment for a line of the new code that the diff shows.

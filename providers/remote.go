@@ -2,6 +2,7 @@ package providers
 
 import (
 	"context"
+	"net"
 	"net/url"
 	"slices"
 	"strings"
@@ -33,6 +34,17 @@ func ParseRemote(address string) (Remote, bool) {
 		Port:   parsed.Port(),
 		Path:   strings.TrimSuffix(strings.Trim(parsed.Path, "/"), ".git"),
 	}, true
+}
+
+// OverHTTP reports whether git reaches the remote as a browser would.
+func (r Remote) OverHTTP() bool { return r.Scheme == "https" || r.Scheme == "http" }
+
+// Origin is the scheme, host and port of the remote's web pages. Over SSH, it is HTTPS on the same host.
+func (r Remote) Origin() string {
+	if !r.OverHTTP() {
+		r.Scheme, r.Port = "https", ""
+	}
+	return r.Scheme + "://" + strings.TrimSuffix(net.JoinHostPort(r.Host, r.Port), ":")
 }
 
 // Hosts is the simple way to claim remotes: embed a list of host names in a Factory.

@@ -3,9 +3,6 @@ package webhook
 import (
 	"bytes"
 	"cmp"
-	"crypto/hmac"
-	"crypto/sha256"
-	"encoding/hex"
 	"encoding/json"
 	"fmt"
 	"net/http"
@@ -20,14 +17,40 @@ import (
 // GitHub reads the deliveries of a GitHub App.
 type GitHub struct{ Secret string }
 
-// Verify checks the body's HMAC. With no secret, nothing is genuine.
+// Verify checks the body's HMAC.
 func (g GitHub) Verify(header http.Header, body []byte) error {
-	mac := hmac.New(sha256.New, []byte(g.Secret))
-	mac.Write(body)
-	if g.Secret == "" || !hmac.Equal([]byte(header.Get("X-Hub-Signature-256")), hex.AppendEncode([]byte("sha256="), mac.Sum(nil))) {
-		return ErrSignature
-	}
-	return nil
+	return verifyHex(g.Secret, header.Get("X-Hub-Signature-256"), "sha256=", body)
+}
+
+// githubPayload is the few fields that are read, of all of GitHub's events.
+type githubPayload struct {
+	Action       string
+	Sender       account
+	Repository   repository
+	Installation struct{ ID json.Number }
+	Label        struct{ Name string }
+	Changes      struct{ Base *struct{} }
+
+	Issue, Comment, Review item
+	PullRequest            item `json:"pull_request"`
+
+	CheckRun    *githubRun `json:"check_run"`
+	CheckSuite  *githubRun `json:"check_suite"`
+	WorkflowRun *githubRun `json:"workflow_run"`
+	MergeGroup  *githubRun `json:"merge_group"`
+
+	// A commit status has its fields at the top.
+	ID                  json.Number
+	SHA, Context, State string
+}
+
+type githubRun struct {
+	ID        json.Number
+	Name      string
+	Head      string    `json:"head_sha"`
+	Base      string    `json:"base_ref"`
+	Attempt   int       `json:"run_attempt"`
+	Completed time.Time `json:"completed_at"`
 }
 
 // Parse also screens the event, so that it can serve as the parser of the
@@ -61,7 +84,7 @@ func (GitHub) Parse(header http.Header, body []byte) (providers.Event, error) {
 		return providers.Event{}, Ignored("the delivery names no repository")
 	}
 	event := providers.Event{
-		Repo:  providers.RepoRef{ID: p.Repository.ID.String(), Path: p.Repository.FullName, Installation: p.Installation.ID.String()},
+		Repo:  providers.RepoRef{ID: p.Repository.ID.String(), Path: p.Repository.Path, Installation: p.Installation.ID.String()},
 		Actor: p.Sender.user(),
 	}
 	var err error
@@ -109,10 +132,7 @@ func (p *githubPayload) issue(event *providers.Event) {
 	issue := p.Issue
 	event.Thread = providers.Thread{ID: issue.Number.String(), Change: issue.PullRequest != nil}
 	if !event.Thread.Change {
-		event.Issue = &providers.Issue{ID: event.Thread.ID, Title: issue.Title, Body: issue.Body, Author: issue.User.user(), URL: issue.URL, Closed: issue.State == "closed"}
-		for _, label := range issue.Labels {
-			event.Issue.Labels = append(event.Issue.Labels, label.Name)
-		}
+		event.Issue = issue.issue()
 	}
 	if p.Action == "created" {
 		event.Kind, event.Key, event.At = providers.Commented, "comment-"+p.Comment.ID.String(), p.Comment.Created

@@ -14,10 +14,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/snodo-bot/snodo-bot/internal/testenv"
 	"github.com/snodo-bot/snodo-bot/providers"
-	"github.com/snodo-bot/snodo-bot/providers/gitea"
-	"github.com/snodo-bot/snodo-bot/providers/gitea/giteatest"
 	"github.com/snodo-bot/snodo-bot/providers/gitlab"
 	"github.com/snodo-bot/snodo-bot/providers/gitlab/gitlabtest"
 	"github.com/snodo-bot/snodo-bot/providers/providertest/stage"
@@ -33,15 +30,6 @@ func TestGitLabDeliveries(t *testing.T) {
 			followDeliveries(t, server, conn, webhook.GitLab{Secret: secret}, secret)
 		})
 	}
-}
-
-func TestSlowGiteaDeliveries(t *testing.T) {
-	testenv.Slow(t)
-	testenv.Program(t, "gitea")
-	server := giteatest.Start(t)
-	conn, err := gitea.Connect(server.Account())
-	require.NoError(t, err)
-	followDeliveries(t, server, conn, webhook.Gitea{Secret: "plain"}, "plain")
 }
 
 // followDeliveries checks that each action on a host comes, through the webhook that

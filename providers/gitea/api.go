@@ -12,7 +12,6 @@ import (
 	"strings"
 
 	"github.com/snodo-bot/snodo-bot/providers"
-	"github.com/snodo-bot/snodo-bot/providers/internal/selfhosted"
 )
 
 // api sends the SDK's types to Gitea. The SDK's own client will not do: it has
@@ -33,12 +32,12 @@ func (a api) call(ctx context.Context, op, method, path string, in, out any) err
 	var body bytes.Buffer
 	if in != nil {
 		if err := json.NewEncoder(&body).Encode(in); err != nil {
-			return selfhosted.Fail(op, providers.Refused, "%w", err)
+			return providers.Errorf(op, providers.Refused, "%w", err)
 		}
 	}
 	request, err := http.NewRequestWithContext(ctx, method, a.root+"/api/v1"+path, &body)
 	if err != nil {
-		return selfhosted.Fail(op, providers.Refused, "%w", err)
+		return providers.Errorf(op, providers.Refused, "%w", err)
 	}
 	request.Header.Set("Authorization", "Bearer "+a.token)
 	request.Header.Set("Content-Type", "application/json")

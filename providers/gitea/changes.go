@@ -96,7 +96,7 @@ func (h *host) ReadDiff(ctx context.Context, id string) (string, error) {
 func (h *host) at(ctx context.Context, op, id, head string) (providers.ChangeRequest, error) {
 	current, err := h.ReadChangeRequest(ctx, id)
 	if err == nil && current.Head != head {
-		err = selfhosted.Fail(op, providers.Conflict, "the head of #%s has moved", id)
+		err = providers.Errorf(op, providers.Conflict, "the head of #%s has moved", id)
 	}
 	return current, err
 }
@@ -115,7 +115,7 @@ func (h *host) Merge(ctx context.Context, id, head string) (bool, error) {
 	merged, err := backoff.Retry(ctx, func() (bool, error) {
 		err := h.call(ctx, op, http.MethodPost, selfhosted.Route("/pulls/%s/merge", id), option, nil)
 		if providers.Is(err, providers.Refused) && strings.Contains(err.Error(), "try again later") {
-			return false, selfhosted.Fail(op, providers.Unavailable, "#%s conflicts with its base, or Gitea is still checking that", id)
+			return false, providers.Errorf(op, providers.Unavailable, "#%s conflicts with its base, or Gitea is still checking that", id)
 		}
 		return err == nil, backoff.Permanent(err)
 	}, backoff.WithBackOff(backoff.NewConstantBackOff(250*time.Millisecond)), backoff.WithMaxTries(12))

@@ -10,6 +10,7 @@ import (
 
 	sdk "code.gitea.io/sdk/gitea"
 
+	"github.com/snodo-bot/snodo-bot/internal/tail"
 	"github.com/snodo-bot/snodo-bot/providers"
 	"github.com/snodo-bot/snodo-bot/providers/internal/selfhosted"
 )
@@ -61,9 +62,9 @@ func (h *host) CILog(ctx context.Context, job providers.CIJob) (string, error) {
 	statuses, err := h.statuses(ctx, commit)
 	i := slices.IndexFunc(statuses, func(status *sdk.Status) bool { return status.Context == name })
 	if err != nil || i < 0 {
-		return "", cmp.Or(err, selfhosted.Fail(op, providers.NotFound, "the commit has no check named %q", name))
+		return "", cmp.Or(err, providers.Errorf(op, providers.NotFound, "the commit has no check named %q", name))
 	}
-	var log selfhosted.LogTail
+	log := tail.Buffer{Limit: providers.MaxCILog}
 	id, err := h.actionsJob(ctx, op, commit, statuses[i].TargetURL)
 	if err == nil {
 		err = h.call(ctx, op, http.MethodGet, selfhosted.Route("/actions/jobs/%s/logs", id), nil, &log)
@@ -78,7 +79,7 @@ func (h *host) CILog(ctx context.Context, job providers.CIJob) (string, error) {
 func (h *host) actionsJob(ctx context.Context, op, commit, link string) (string, error) {
 	_, page, found := strings.Cut(link, "/actions/runs/")
 	if !found {
-		return "", selfhosted.Fail(op, providers.NotFound, "not a job of Gitea Actions")
+		return "", providers.Errorf(op, providers.NotFound, "not a job of Gitea Actions")
 	}
 	runs, err := get[sdk.ActionWorkflowRunsResponse](ctx, h, op, "/actions/runs?limit=50&head_sha="+url.QueryEscape(commit))
 	for _, run := range runs.WorkflowRuns {
@@ -95,5 +96,5 @@ func (h *host) actionsJob(ctx context.Context, op, commit, link string) (string,
 			}
 		}
 	}
-	return "", cmp.Or(err, selfhosted.Fail(op, providers.NotFound, "Gitea Actions has no such job"))
+	return "", cmp.Or(err, providers.Errorf(op, providers.NotFound, "Gitea Actions has no such job"))
 }

@@ -68,7 +68,7 @@ func (Factory) New(_ context.Context, project providers.Project) (providers.Code
 	if err != nil {
 		return nil, err
 	}
-	return conn.Open(providers.RepoRef{Path: path}), nil
+	return terminal{conn.open(providers.RepoRef{Path: path})}, nil
 }
 
 // user takes a negative id for a bot: those are Gitea's own accounts, such as Actions.

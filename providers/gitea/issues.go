@@ -14,7 +14,7 @@ func (h *host) ReadIssue(ctx context.Context, id string) (providers.Issue, error
 	const op = "read the issue"
 	found, err := get[sdk.Issue](ctx, h, op, selfhosted.Route("/issues/%s", id))
 	if found.PullRequest != nil {
-		return providers.Issue{}, selfhosted.Fail(op, providers.NotFound, "#%s is a pull request, not an issue", id)
+		return providers.Issue{}, providers.Errorf(op, providers.NotFound, "#%s is a pull request, not an issue", id)
 	}
 	return issue(found), err
 }

@@ -23,11 +23,27 @@ func (h *host) CanWrite(ctx context.Context, person providers.User) (bool, error
 		return writer, err
 	}
 	// Gitea will not say. But every writer can be assigned an issue, which rules out strangers.
-	assignable, listErr := get[[]sdk.User](ctx, h, askPermission, "/assignees")
-	if listErr == nil && !slices.ContainsFunc(assignable, func(each sdk.User) bool { return strings.EqualFold(each.UserName, person.Login) }) {
+	if assignable, listErr := h.assignable(ctx, person); listErr == nil && !assignable {
 		return false, nil
 	}
 	return false, err
+}
+
+// terminal is a host that acts as a person, who is seldom an administrator.
+type terminal struct{ *host }
+
+// CanWrite counts whoever can be assigned an issue, where Gitea will say no more. At
+// the terminal that grants nothing: it picks the comments that the user's own task quotes.
+func (t terminal) CanWrite(ctx context.Context, person providers.User) (bool, error) {
+	if writer, err := t.writer(ctx, person); !providers.Is(err, providers.Forbidden) {
+		return writer, err
+	}
+	return t.assignable(ctx, person)
+}
+
+func (h *host) assignable(ctx context.Context, person providers.User) (bool, error) {
+	people, err := get[[]*sdk.User](ctx, h, "list who can be assigned an issue", "/assignees")
+	return slices.ContainsFunc(people, func(each *sdk.User) bool { return user(each).Is(person) }), err
 }
 
 func (h *host) writer(ctx context.Context, person providers.User) (bool, error) {

@@ -3,6 +3,7 @@ package github
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"maps"
 	"net/http"
 	"slices"
@@ -10,6 +11,7 @@ import (
 
 	gh "github.com/google/go-github/v66/github"
 
+	"github.com/snodo-bot/snodo-bot/internal/tail"
 	"github.com/snodo-bot/snodo-bot/providers"
 )
 
@@ -17,7 +19,7 @@ const maxSummary = 65535
 
 // SetCheck updates the bot's unfinished check run, or else makes a new one:
 // GitHub never reopens a completed run, and shows the newest of a name.
-func (h *Host) SetCheck(ctx context.Context, check providers.Check) error {
+func (h *host) SetCheck(ctx context.Context, check providers.Check) error {
 	const op = "set the check"
 	status, conclusion := "completed", "failure"
 	switch check.State {
@@ -53,7 +55,7 @@ func (h *Host) SetCheck(ctx context.Context, check providers.Check) error {
 
 // CIJobs reads check runs and commit statuses, which GitHub keeps apart.
 // A job's ID starts with its kind, which tells CILog where to look.
-func (h *Host) CIJobs(ctx context.Context, commit string) ([]providers.CIJob, error) {
+func (h *host) CIJobs(ctx context.Context, commit string) ([]providers.CIJob, error) {
 	const op = "read the checks"
 	runs, err := h.checkRuns(ctx, commit, gh.ListCheckRunsOptions{})
 	if err != nil {
@@ -75,10 +77,10 @@ func (h *Host) CIJobs(ctx context.Context, commit string) ([]providers.CIJob, er
 }
 
 // CILog has a real log for GitHub Actions only.
-func (h *Host) CILog(ctx context.Context, job providers.CIJob) (string, error) {
+func (h *host) CILog(ctx context.Context, job providers.CIJob) (string, error) {
 	const op = "read the job's log"
 	kind, id, _ := strings.Cut(job.ID, ":")
-	var log tail
+	log := tail.Buffer{Limit: providers.MaxCILog}
 	switch kind {
 	case "status":
 		commit, _, _ := strings.Cut(id, ":")
@@ -95,12 +97,12 @@ func (h *Host) CILog(ctx context.Context, job providers.CIJob) (string, error) {
 	}
 	run, _, err := h.api.Checks.GetCheckRun(ctx, owner, repo, id64(id))
 	output := run.GetOutput()
-	log = tail(strings.TrimSpace(output.GetTitle() + "\n" + output.GetSummary() + "\n" + output.GetText()))
+	fmt.Fprint(&log, strings.TrimSpace(output.GetTitle()+"\n"+output.GetSummary()+"\n"+output.GetText()))
 	return log.String(), fail(op, err)
 }
 
 // checkRuns returns the newest run of each name.
-func (h *Host) checkRuns(ctx context.Context, commit string, options gh.ListCheckRunsOptions) (map[string]*gh.CheckRun, error) {
+func (h *host) checkRuns(ctx context.Context, commit string, options gh.ListCheckRunsOptions) (map[string]*gh.CheckRun, error) {
 	all, err := everyPage(func(page gh.ListOptions) ([]*gh.CheckRun, *gh.Response, error) {
 		options.ListOptions = page
 		found, response, err := h.api.Checks.ListCheckRunsForRef(ctx, owner, repo, commit, &options)
@@ -115,7 +117,7 @@ func (h *Host) checkRuns(ctx context.Context, commit string, options gh.ListChec
 	return newest, err
 }
 
-func (h *Host) statuses(ctx context.Context, commit string) ([]*gh.RepoStatus, error) {
+func (h *host) statuses(ctx context.Context, commit string) ([]*gh.RepoStatus, error) {
 	return everyPage(func(page gh.ListOptions) ([]*gh.RepoStatus, *gh.Response, error) {
 		found, response, err := h.api.Repositories.GetCombinedStatus(ctx, owner, repo, commit, &page)
 		return cmp.Or(found, &gh.CombinedStatus{}).Statuses, response, err
@@ -133,16 +135,4 @@ func ciState(outcome string) providers.CheckState {
 		return providers.CheckFailed
 	}
 	return providers.CheckWaiting
-}
-
-// tail keeps the end of what is written to it.
-type tail []byte
-
-func (t *tail) Write(more []byte) (int, error) {
-	*t = append((*t)[max(0, len(*t)-providers.MaxCILog):], more...)
-	return len(more), nil
-}
-
-func (t *tail) String() string {
-	return strings.ToValidUTF8(string((*t)[max(0, len(*t)-providers.MaxCILog):]), "")
 }

@@ -91,12 +91,12 @@ func (c *Connection) Identity(ctx context.Context) (providers.Identity, error) {
 // Open returns the repository. Its token is made on first use and shared.
 func (c *Connection) Open(ref providers.RepoRef) providers.Host { return c.open(ref) }
 
-func (c *Connection) open(ref providers.RepoRef) *Host {
+func (c *Connection) open(ref providers.RepoRef) *host {
 	candidate := &grant{connection: c, id: id64(ref.ID), path: ref.Path}
 	candidate.installation.Store(id64(ref.Installation))
 	stored, _ := c.grants.LoadOrStore(cmp.Or(ref.ID, ref.Path), candidate)
 	grant := stored.(*grant)
-	return &Host{
+	return &host{
 		site: c.site, api: c.site.client(grant.pass), credentials: grant.pass, grant: grant,
 		self: func(ctx context.Context) (providers.User, error) {
 			identity, err := c.Identity(ctx)

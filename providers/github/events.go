@@ -14,7 +14,7 @@ import (
 
 // Resolve completes a review. The partial event's first comment stands for the
 // review, with the id "review-N", and its last is the one that was delivered.
-func (h *Host) Resolve(ctx context.Context, event providers.Event) ([]providers.Event, error) {
+func (h *host) Resolve(ctx context.Context, event providers.Event) ([]providers.Event, error) {
 	const op = "read the review"
 	if !event.Partial || len(event.Comments) == 0 {
 		return []providers.Event{event}, nil
@@ -54,7 +54,7 @@ func (h *Host) Resolve(ctx context.Context, event providers.Event) ([]providers.
 func (c *Connection) Missed(ctx context.Context, since time.Time, serves func(path string) bool) ([]providers.Event, error) {
 	const op = "read the delivery log"
 	if c.ParseDelivery == nil {
-		return nil, refusal(op, providers.Unsupported, "the connection has no parser for deliveries")
+		return nil, providers.Errorf(op, providers.Unsupported, "the connection has no parser for deliveries")
 	}
 	failed, err := c.failedDeliveries(ctx, since)
 	if err != nil {
@@ -116,7 +116,7 @@ func chatter(entry *gh.HookDelivery) bool {
 }
 
 // revisit compares a missed event with what its issue and comment say now.
-func (h *Host) revisit(ctx context.Context, event providers.Event) ([]providers.Event, error) {
+func (h *host) revisit(ctx context.Context, event providers.Event) ([]providers.Event, error) {
 	if event.Partial {
 		return h.Resolve(ctx, event)
 	}

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
 	"regexp"
 	"strings"
 
@@ -16,7 +15,7 @@ import (
 // Enterprise Server, GITHUB_URL.
 type Factory struct{}
 
-// terminal is the part of a Host that works with a person's token.
+// terminal is the part of a host that works with a person's token.
 type terminal interface {
 	providers.CodeHostProvider
 	providers.Issues
@@ -54,7 +53,7 @@ func (Factory) New(_ context.Context, project providers.Project) (providers.Code
 	credentials := fixed(pass{token: token, path: path})
 	api := site.client(credentials)
 	self := func(ctx context.Context) (providers.User, error) { return whoIs(ctx, api) }
-	return struct{ terminal }{&Host{site: site, api: api, credentials: credentials, self: self}}, nil
+	return struct{ terminal }{&host{site: site, api: api, credentials: credentials, self: self}}, nil
 }
 
 // rootOf is the remote's own host, unless the user's environment names another.
@@ -64,10 +63,6 @@ func rootOf(remote providers.Remote, named string) string {
 		return ""
 	case named != "" || remote.Host == "":
 		return named
-	case !strings.HasPrefix(remote.Scheme, "http"):
-		return "https://" + remote.Host
-	case remote.Port != "":
-		return remote.Scheme + "://" + net.JoinHostPort(remote.Host, remote.Port)
 	}
-	return remote.Scheme + "://" + remote.Host
+	return remote.Origin()
 }

@@ -54,7 +54,7 @@ func (g *grant) renew(ctx context.Context) error {
 	owner, name, _ := strings.Cut(g.path, "/")
 	installation, _, err := g.connection.app.Apps.FindRepositoryInstallation(ctx, owner, name)
 	if providers.Is(err, providers.NotFound) {
-		return refusal("get a token", providers.NotFound, "the GitHub App is not installed on %s", g.path)
+		return providers.Errorf("get a token", providers.NotFound, "the GitHub App is not installed on %s", g.path)
 	} else if err != nil {
 		return err
 	}

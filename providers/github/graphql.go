@@ -23,7 +23,7 @@ type variables struct {
 }
 
 // graphql is for the few things that the REST API lacks. Data may be nil.
-func (h *Host) graphql(ctx context.Context, query string, vars variables, data any) error {
+func (h *host) graphql(ctx context.Context, query string, vars variables, data any) error {
 	if strings.Contains(query, "$owner") {
 		pass, err := h.credentials(ctx, "")
 		if err != nil {

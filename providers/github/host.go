@@ -10,8 +10,8 @@ import (
 	"github.com/snodo-bot/snodo-bot/providers"
 )
 
-// Host is one repository.
-type Host struct {
+// host is one repository.
+type host struct {
 	site        site
 	api         *gh.Client
 	credentials credentials
@@ -22,13 +22,12 @@ type Host struct {
 }
 
 var (
-	_ providers.Host         = (*Host)(nil)
-	_ providers.CommitSigner = (*Host)(nil)
-	_ providers.Allowance    = (*Host)(nil)
+	_ providers.CommitSigner = (*host)(nil)
+	_ providers.Allowance    = (*host)(nil)
 )
 
 // Describe follows a rename or a transfer.
-func (h *Host) Describe(ctx context.Context) (providers.Repository, error) {
+func (h *host) Describe(ctx context.Context) (providers.Repository, error) {
 	repository, _, err := h.api.Repositories.Get(ctx, owner, repo)
 	if err == nil && h.grant.id != 0 && repository.GetID() != h.grant.id {
 		// A public repository has taken over the name. A new token tells where ours went.
@@ -45,33 +44,32 @@ func (h *Host) Describe(ctx context.Context) (providers.Repository, error) {
 }
 
 // ReadFile reads a file of the default branch, of at most 1 MB.
-func (h *Host) ReadFile(ctx context.Context, path string) ([]byte, error) {
+func (h *host) ReadFile(ctx context.Context, path string) ([]byte, error) {
 	const op = "read the file"
 	file, _, _, err := h.api.Repositories.GetContents(ctx, owner, repo, path, nil)
 	if err != nil {
 		return nil, fail(op, err)
 	}
 	if file.GetType() != "file" {
-		return nil, refusal(op, providers.NotFound, "%s is not a file", path)
+		return nil, providers.Errorf(op, providers.NotFound, "%s is not a file", path)
 	}
 	content, err := file.GetContent()
 	if err != nil {
-		return nil, refusal(op, providers.Refused, "%s is over 1 MB", path)
+		return nil, providers.Errorf(op, providers.Refused, "%s is over 1 MB", path)
 	}
 	return []byte(content), nil
 }
 
 // GitCredentials open this repository alone.
-func (h *Host) GitCredentials(ctx context.Context) (user, password string, err error) {
+func (h *host) GitCredentials(ctx context.Context) (user, password string, err error) {
 	pass, err := h.credentials(ctx, "")
 	return "x-access-token", pass.token, fail("get a token", err)
 }
 
-// Low reports whether the installation is near a rate limit.
-func (h *Host) Low() bool { return h.grant.limits().low() }
+func (h *host) Low() bool { return h.grant.limits().low() }
 
 // SignedCommit has GitHub make the commit: it signs those that name no author.
-func (h *Host) SignedCommit(ctx context.Context, tree, parent, message string) (string, error) {
+func (h *host) SignedCommit(ctx context.Context, tree, parent, message string) (string, error) {
 	const op = "sign the commit"
 	commit, _, err := h.api.Git.CreateCommit(ctx, owner, repo,
 		&gh.Commit{Message: &message, Tree: &gh.Tree{SHA: &tree}, Parents: []*gh.Commit{{SHA: &parent}}}, nil)
@@ -79,16 +77,16 @@ func (h *Host) SignedCommit(ctx context.Context, tree, parent, message string) (
 	case err != nil:
 		return "", fail(op, err)
 	case !commit.GetVerification().GetVerified():
-		return "", refusal(op, providers.Unsupported, "GitHub left it unverified (%s); an Enterprise Server needs web commit signing switched on", commit.GetVerification().GetReason())
+		return "", providers.Errorf(op, providers.Unsupported, "GitHub left it unverified (%s); an Enterprise Server needs web commit signing switched on", commit.GetVerification().GetReason())
 	case commit.GetTree().GetSHA() != tree:
-		return "", refusal(op, providers.Refused, "GitHub committed another tree than %s", tree)
+		return "", providers.Errorf(op, providers.Refused, "GitHub committed another tree than %s", tree)
 	}
 	return commit.GetSHA(), nil
 }
 
 // do calls a path of the repository where go-github's method is missing, out
 // of date, or goes around the HTTP client and its time-out.
-func (h *Host) do(ctx context.Context, method, path string, body, reply any) error {
+func (h *host) do(ctx context.Context, method, path string, body, reply any) error {
 	request, err := h.api.NewRequest(method, "repos/"+owner+"/"+repo+"/"+path, body)
 	if err == nil {
 		_, err = h.api.Do(ctx, request, reply)

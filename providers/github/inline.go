@@ -11,7 +11,7 @@ import (
 )
 
 // InlineThreads names each thread after its first comment, as webhooks do.
-func (h *Host) InlineThreads(ctx context.Context, id string) ([]providers.InlineThread, error) {
+func (h *host) InlineThreads(ctx context.Context, id string) ([]providers.InlineThread, error) {
 	const op = "read the inline threads"
 	comments, err := everyPage(func(page gh.ListOptions) ([]*gh.PullRequestComment, *gh.Response, error) {
 		return h.api.PullRequests.ListComments(ctx, owner, repo, number(id), &gh.PullRequestListCommentsOptions{ListOptions: page})
@@ -24,24 +24,18 @@ func (h *Host) InlineThreads(ctx context.Context, id string) ([]providers.Inline
 		return nil, fail(op, err)
 	}
 	var threads []providers.InlineThread
-	index := map[string]int{}
 	for _, c := range comments {
 		comment := inlineComment(c)
-		at, seen := index[comment.Inline]
-		if !seen {
-			at, index[comment.Inline] = len(threads), len(threads)
-			// A comment on code that has since changed has only its original line.
-			threads = append(threads, providers.InlineThread{
-				ID: comment.Inline, Path: c.GetPath(), Line: cmp.Or(c.GetLine(), c.GetOriginalLine()), Resolved: states[comment.Inline].IsResolved,
-			})
-		}
-		threads[at].Comments = append(threads[at].Comments, comment)
+		// A comment on code that has since changed has only its original line.
+		threads = providers.AddToThread(threads, comment, providers.InlineThread{
+			Path: c.GetPath(), Line: cmp.Or(c.GetLine(), c.GetOriginalLine()), Resolved: states[comment.Inline].IsResolved,
+		})
 	}
 	return threads, nil
 }
 
 // PostFindings is refused as a whole if one position is outside the diff.
-func (h *Host) PostFindings(ctx context.Context, id, head, body string, notes []providers.InlineNote) error {
+func (h *host) PostFindings(ctx context.Context, id, head, body string, notes []providers.InlineNote) error {
 	request := &gh.PullRequestReviewRequest{CommitID: &head, Body: new(cmp.Or(body, "Findings are inline.")), Event: new("COMMENT")}
 	for _, note := range notes {
 		request.Comments = append(request.Comments, &gh.DraftReviewComment{Path: &note.Path, Line: &note.Line, Side: new("RIGHT"), Body: &note.Body})
@@ -50,14 +44,12 @@ func (h *Host) PostFindings(ctx context.Context, id, head, body string, notes []
 	return fail("post the review", err)
 }
 
-// Reply adds a comment to a thread.
-func (h *Host) Reply(ctx context.Context, id string, thread providers.InlineThread, body string) error {
+func (h *host) Reply(ctx context.Context, id string, thread providers.InlineThread, body string) error {
 	path := "pulls/" + text(id64(id)) + "/comments/" + text(id64(thread.ID)) + "/replies"
 	return fail("reply", h.do(ctx, http.MethodPost, path, &gh.PullRequestComment{Body: &body}, nil))
 }
 
-// ResolveThread marks a thread as resolved.
-func (h *Host) ResolveThread(ctx context.Context, id string, thread providers.InlineThread) error {
+func (h *host) ResolveThread(ctx context.Context, id string, thread providers.InlineThread) error {
 	const op = "resolve the thread"
 	states, err := h.threadStates(ctx, id)
 	state, found := states[thread.ID]
@@ -65,7 +57,7 @@ func (h *Host) ResolveThread(ctx context.Context, id string, thread providers.In
 	case err != nil, state.IsResolved:
 		return fail(op, err)
 	case !found:
-		return refusal(op, providers.NotFound, "pull request #%s has no such thread", id)
+		return providers.Errorf(op, providers.NotFound, "pull request #%s has no such thread", id)
 	}
 	return fail(op, h.graphql(ctx, `mutation($id: ID!) { resolveReviewThread(input: {threadId: $id}) { clientMutationId } }`, variables{ID: state.ID}, nil))
 }
@@ -84,7 +76,7 @@ const threadsQuery = `query($owner: String!, $name: String!, $number: Int!, $aft
     nodes { id isResolved comments(first: 1) { nodes { fullDatabaseId } } } } } } }`
 
 // threadStates is keyed by each thread's first comment.
-func (h *Host) threadStates(ctx context.Context, id string) (map[string]threadState, error) {
+func (h *host) threadStates(ctx context.Context, id string) (map[string]threadState, error) {
 	type page struct {
 		Nodes    []threadState
 		PageInfo struct {

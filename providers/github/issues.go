@@ -11,14 +11,14 @@ import (
 )
 
 // ReadIssue refuses a pull request, which GitHub would serve as an issue too.
-func (h *Host) ReadIssue(ctx context.Context, id string) (providers.Issue, error) {
+func (h *host) ReadIssue(ctx context.Context, id string) (providers.Issue, error) {
 	const op = "read the issue"
 	issue, _, err := h.api.Issues.Get(ctx, owner, repo, number(id))
 	if err != nil {
 		return providers.Issue{}, fail(op, err)
 	}
 	if issue.IsPullRequest() {
-		return providers.Issue{}, refusal(op, providers.NotFound, "#%s is a pull request", id)
+		return providers.Issue{}, providers.Errorf(op, providers.NotFound, "#%s is a pull request", id)
 	}
 	return providers.Issue{
 		ID: id, Title: issue.GetTitle(), Body: issue.GetBody(), Author: user(issue.User),
@@ -26,8 +26,7 @@ func (h *Host) ReadIssue(ctx context.Context, id string) (providers.Issue, error
 	}, nil
 }
 
-// ListComments returns them oldest first.
-func (h *Host) ListComments(ctx context.Context, thread providers.Thread) (comments []providers.Comment, err error) {
+func (h *host) ListComments(ctx context.Context, thread providers.Thread) (comments []providers.Comment, err error) {
 	all, err := everyPage(func(page gh.ListOptions) ([]*gh.IssueComment, *gh.Response, error) {
 		return h.api.Issues.ListComments(ctx, owner, repo, number(thread.ID), &gh.IssueListCommentsOptions{ListOptions: page})
 	})
@@ -37,8 +36,7 @@ func (h *Host) ListComments(ctx context.Context, thread providers.Thread) (comme
 	return comments, fail("list comments", err)
 }
 
-// PostComment adds a comment to an issue or a pull request.
-func (h *Host) PostComment(ctx context.Context, thread providers.Thread, body string) (providers.Comment, error) {
+func (h *host) PostComment(ctx context.Context, thread providers.Thread, body string) (providers.Comment, error) {
 	posted, _, err := h.api.Issues.CreateComment(ctx, owner, repo, number(thread.ID), &gh.IssueComment{Body: &body})
 	if err != nil {
 		return providers.Comment{}, fail("comment", err)
@@ -46,21 +44,19 @@ func (h *Host) PostComment(ctx context.Context, thread providers.Thread, body st
 	return comment(posted), nil
 }
 
-// EditComment replaces a comment's text.
-func (h *Host) EditComment(ctx context.Context, _ providers.Thread, id, body string) error {
+func (h *host) EditComment(ctx context.Context, _ providers.Thread, id, body string) error {
 	_, _, err := h.api.Issues.EditComment(ctx, owner, repo, id64(id), &gh.IssueComment{Body: &body})
 	return fail("edit the comment", err)
 }
 
-// Comment adds a comment to a pull request.
-func (h *Host) Comment(ctx context.Context, id, body string) error {
+func (h *host) Comment(ctx context.Context, id, body string) error {
 	_, err := h.PostComment(ctx, providers.Thread{ID: id, Change: true}, body)
 	return err
 }
 
 // React marks the comment that holds the command. REST has no reactions on a
 // review's own text, so there it marks the pull request.
-func (h *Host) React(ctx context.Context, event providers.Event) (err error) {
+func (h *host) React(ctx context.Context, event providers.Event) (err error) {
 	const eyes = "eyes"
 	var target providers.Comment
 	for i, c := range slices.Backward(event.Comments) {

@@ -11,14 +11,14 @@ import (
 )
 
 // CanWrite asks GitHub each time: a label or an author's association proves nothing.
-func (h *Host) CanWrite(ctx context.Context, person providers.User) (bool, error) {
+func (h *host) CanWrite(ctx context.Context, person providers.User) (bool, error) {
 	writer, _, err := h.role(ctx, person)
 	return writer, err
 }
 
 // CanPush is false wherever a rule might bar the person: only an
 // administrator's token may see who is exempt.
-func (h *Host) CanPush(ctx context.Context, person providers.User, branch string) (bool, error) {
+func (h *host) CanPush(ctx context.Context, person providers.User, branch string) (bool, error) {
 	writer, _, err := h.role(ctx, person)
 	if !writer {
 		return false, err
@@ -28,7 +28,7 @@ func (h *Host) CanPush(ctx context.Context, person providers.User, branch string
 }
 
 // CanMerge leaves reviews and checks to GitHub, which applies them to the merge.
-func (h *Host) CanMerge(ctx context.Context, person providers.User, branch string) (bool, error) {
+func (h *host) CanMerge(ctx context.Context, person providers.User, branch string) (bool, error) {
 	writer, admin, err := h.role(ctx, person)
 	if !writer || admin {
 		return admin, err
@@ -38,12 +38,12 @@ func (h *Host) CanMerge(ctx context.Context, person providers.User, branch strin
 }
 
 // BranchRules combines classic protection with rulesets.
-func (h *Host) BranchRules(ctx context.Context, branch string) (providers.BranchRules, error) {
+func (h *host) BranchRules(ctx context.Context, branch string) (providers.BranchRules, error) {
 	rules, err := h.protection(ctx, branch)
 	return rules.BranchRules, err
 }
 
-func (h *Host) role(ctx context.Context, person providers.User) (writer, admin bool, err error) {
+func (h *host) role(ctx context.Context, person providers.User) (writer, admin bool, err error) {
 	if person.Login == "" {
 		return false, false, nil
 	}
@@ -72,7 +72,7 @@ const rulesQuery = `query($owner: String!, $name: String!, $ref: String!) {
     rules(first: 100) { nodes { type parameters {
       ... on PullRequestParameters { requiredApprovingReviewCount requireCodeOwnerReview } } } } } } }`
 
-func (h *Host) protection(ctx context.Context, branch string) (rules protection, err error) {
+func (h *host) protection(ctx context.Context, branch string) (rules protection, err error) {
 	const op = "read the branch's rules"
 	var found gh.Branch
 	if err = h.do(ctx, http.MethodGet, "branches/"+url.PathEscape(branch), nil, &found); says(err, "branch not found") {

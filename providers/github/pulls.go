@@ -13,8 +13,7 @@ import (
 	"github.com/snodo-bot/snodo-bot/providers"
 )
 
-// CreateChangeRequest opens a pull request, or returns the branch's open one.
-func (h *Host) CreateChangeRequest(ctx context.Context, proposal providers.Proposal) (providers.ChangeRequest, error) {
+func (h *host) CreateChangeRequest(ctx context.Context, proposal providers.Proposal) (providers.ChangeRequest, error) {
 	const op = "open the pull request"
 	request := &gh.NewPullRequest{Title: &proposal.Title, Body: &proposal.Body, Head: &proposal.Branch, Base: &proposal.Base, Draft: &proposal.Draft}
 	pull, _, err := h.api.PullRequests.Create(ctx, owner, repo, request)
@@ -38,7 +37,7 @@ func (h *Host) CreateChangeRequest(ctx context.Context, proposal providers.Propo
 	return changeRequest(pull), nil
 }
 
-func (h *Host) pullFor(ctx context.Context, proposal providers.Proposal) (*gh.PullRequest, error) {
+func (h *host) pullFor(ctx context.Context, proposal providers.Proposal) (*gh.PullRequest, error) {
 	pass, err := h.credentials(ctx, "")
 	if err != nil {
 		return nil, err
@@ -58,8 +57,7 @@ func (h *Host) pullFor(ctx context.Context, proposal providers.Proposal) (*gh.Pu
 	return nil, errors.Join(err, errors.New("GitHub has a pull request for the branch but does not list it yet"))
 }
 
-// ReadChangeRequest reads a pull request.
-func (h *Host) ReadChangeRequest(ctx context.Context, id string) (providers.ChangeRequest, error) {
+func (h *host) ReadChangeRequest(ctx context.Context, id string) (providers.ChangeRequest, error) {
 	pull, err := h.pull(ctx, id)
 	if err != nil {
 		return providers.ChangeRequest{}, fail("read the pull request", err)
@@ -68,7 +66,7 @@ func (h *Host) ReadChangeRequest(ctx context.Context, id string) (providers.Chan
 }
 
 // pull allows a moment for a new pull request, which can be missing just after its event.
-func (h *Host) pull(ctx context.Context, id string) (*gh.PullRequest, error) {
+func (h *host) pull(ctx context.Context, id string) (*gh.PullRequest, error) {
 	for wait := 250 * time.Millisecond; ; wait *= 4 {
 		pull, _, err := h.api.PullRequests.Get(ctx, owner, repo, number(id))
 		if !says(err, "not found") || wait > time.Second {
@@ -83,16 +81,16 @@ func (h *Host) pull(ctx context.Context, id string) (*gh.PullRequest, error) {
 }
 
 // pullAt fails with Conflict unless the pull request's head is the given one.
-func (h *Host) pullAt(ctx context.Context, id, head string) (*gh.PullRequest, error) {
+func (h *host) pullAt(ctx context.Context, id, head string) (*gh.PullRequest, error) {
 	pull, err := h.pull(ctx, id)
 	if err == nil && pull.GetHead().GetSHA() != head {
-		return nil, refusal("read", providers.Conflict, "the pull request's head is now %.7s, not %.7s", pull.GetHead().GetSHA(), head)
+		return nil, providers.Errorf("read", providers.Conflict, "the pull request's head is now %.7s, not %.7s", pull.GetHead().GetSHA(), head)
 	}
 	return pull, err
 }
 
 // OpenChangeRequests reads every open one: the list for a commit can leave out forks.
-func (h *Host) OpenChangeRequests(ctx context.Context, head string) (changes []providers.ChangeRequest, err error) {
+func (h *host) OpenChangeRequests(ctx context.Context, head string) (changes []providers.ChangeRequest, err error) {
 	pulls, err := everyPage(func(page gh.ListOptions) ([]*gh.PullRequest, *gh.Response, error) {
 		return h.api.PullRequests.List(ctx, owner, repo, &gh.PullRequestListOptions{Direction: "asc", ListOptions: page})
 	})
@@ -105,13 +103,12 @@ func (h *Host) OpenChangeRequests(ctx context.Context, head string) (changes []p
 }
 
 // ReadDiff is refused past 300 files or 20,000 lines.
-func (h *Host) ReadDiff(ctx context.Context, id string) (string, error) {
+func (h *host) ReadDiff(ctx context.Context, id string) (string, error) {
 	diff, _, err := h.api.PullRequests.GetRaw(ctx, owner, repo, number(id), gh.RawOptions{Type: gh.Diff})
 	return diff, fail("read the diff", err)
 }
 
-// MarkReady takes a pull request out of draft.
-func (h *Host) MarkReady(ctx context.Context, id string) error {
+func (h *host) MarkReady(ctx context.Context, id string) error {
 	pull, err := h.pull(ctx, id)
 	if pull.GetDraft() {
 		err = h.graphql(ctx, `mutation($id: ID!) { markPullRequestReadyForReview(input: {pullRequestId: $id}) { clientMutationId } }`,
@@ -122,7 +119,7 @@ func (h *Host) MarkReady(ctx context.Context, id string) error {
 
 // Merge uses the first of merge commit, squash and rebase that GitHub allows,
 // or joins the branch's merge queue.
-func (h *Host) Merge(ctx context.Context, id, head string) (bool, error) {
+func (h *host) Merge(ctx context.Context, id, head string) (bool, error) {
 	const op = "merge"
 	pull, err := h.pullAt(ctx, id, head)
 	if err != nil || pull.GetMerged() {
@@ -144,7 +141,7 @@ func (h *Host) Merge(ctx context.Context, id, head string) (bool, error) {
 		}
 		return false, fail(op, err)
 	case says(err, "base branch was modified"):
-		return false, refusal(op, providers.Unavailable, "the base branch moved during the merge")
+		return false, providers.Errorf(op, providers.Unavailable, "the base branch moved during the merge")
 	}
 	return err == nil, fail(op, err)
 }

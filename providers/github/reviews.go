@@ -12,13 +12,13 @@ import (
 )
 
 // Approve is refused on the account's own pull request.
-func (h *Host) Approve(ctx context.Context, id, head, body string) error {
+func (h *host) Approve(ctx context.Context, id, head, body string) error {
 	return fail("approve", h.judge(ctx, id, head, body, "APPROVE", providers.Approved))
 }
 
 // RequestChanges leaves a plain review on the account's own pull request,
 // where GitHub allows nothing more.
-func (h *Host) RequestChanges(ctx context.Context, id, head, body string) error {
+func (h *host) RequestChanges(ctx context.Context, id, head, body string) error {
 	body = cmp.Or(body, "Changes are needed.")
 	err := h.judge(ctx, id, head, body, "REQUEST_CHANGES", providers.ChangesRequested)
 	if says(err, "your own pull request") {
@@ -29,7 +29,7 @@ func (h *Host) RequestChanges(ctx context.Context, id, head, body string) error 
 
 // judge checks the head itself, since GitHub counts a review of an older
 // commit, and does not repeat the account's last review.
-func (h *Host) judge(ctx context.Context, id, head, body, event string, outcome providers.ReviewState) error {
+func (h *host) judge(ctx context.Context, id, head, body, event string, outcome providers.ReviewState) error {
 	if _, err := h.pullAt(ctx, id, head); err != nil {
 		return err
 	}
@@ -47,7 +47,7 @@ func (h *Host) judge(ctx context.Context, id, head, body, event string, outcome 
 }
 
 // WithdrawReview dismisses every verdict of the account's that still stands.
-func (h *Host) WithdrawReview(ctx context.Context, id string) error {
+func (h *host) WithdrawReview(ctx context.Context, id string) error {
 	const op = "withdraw the review"
 	own, err := h.ownReviews(ctx, id)
 	for _, r := range own {
@@ -62,7 +62,7 @@ func (h *Host) WithdrawReview(ctx context.Context, id string) error {
 }
 
 // ReadDiscussion leaves inline comments to InlineThreads.
-func (h *Host) ReadDiscussion(ctx context.Context, id string) (providers.Discussion, error) {
+func (h *host) ReadDiscussion(ctx context.Context, id string) (providers.Discussion, error) {
 	const op = "read the discussion"
 	pull, err := h.pull(ctx, id)
 	if err != nil {
@@ -82,14 +82,14 @@ func (h *Host) ReadDiscussion(ctx context.Context, id string) (providers.Discuss
 	return discussion, fail(op, err)
 }
 
-func (h *Host) reviews(ctx context.Context, id string) ([]*gh.PullRequestReview, error) {
+func (h *host) reviews(ctx context.Context, id string) ([]*gh.PullRequestReview, error) {
 	all, err := everyPage(func(page gh.ListOptions) ([]*gh.PullRequestReview, *gh.Response, error) {
 		return h.api.PullRequests.ListReviews(ctx, owner, repo, number(id), &page)
 	})
 	return slices.DeleteFunc(all, func(r *gh.PullRequestReview) bool { return r.GetState() == "PENDING" }), err
 }
 
-func (h *Host) ownReviews(ctx context.Context, id string) ([]*gh.PullRequestReview, error) {
+func (h *host) ownReviews(ctx context.Context, id string) ([]*gh.PullRequestReview, error) {
 	self, err := h.self(ctx)
 	if err != nil {
 		return nil, err

@@ -5,7 +5,6 @@ package github
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"net/http"
 	"net/url"
 	"strings"
@@ -16,11 +15,7 @@ import (
 	"github.com/snodo-bot/snodo-bot/providers"
 )
 
-const (
-	publicHost = "github.com"
-	// callTimeout frees a worker from a host that has stopped answering.
-	callTimeout = time.Minute
-)
+const publicHost = "github.com"
 
 // site is one GitHub's addresses, all derived from the operator's, and the way there.
 type site struct {
@@ -41,7 +36,7 @@ func newSite(account providers.Account) (site, error) {
 		web, api = &url.URL{Scheme: "https", Host: host}, &url.URL{Scheme: "https", Host: "api." + host, Path: "/"}
 	}
 	client := cmp.Or(account.HTTP, http.DefaultClient)
-	return site{web: web, api: api, wire: cmp.Or(client.Transport, http.DefaultTransport), timeout: cmp.Or(client.Timeout, callTimeout)}, nil
+	return site{web: web, api: api, wire: cmp.Or(client.Transport, http.DefaultTransport), timeout: cmp.Or(client.Timeout, providers.CallTimeout)}, nil
 }
 
 // client reaches the API with the given credentials.
@@ -52,7 +47,7 @@ func (s site) client(credentials credentials) *gh.Client {
 		CheckRedirect: func(next *http.Request, via []*http.Request) error {
 			// A write that came back as a read would seem to have worked.
 			if next.Method != via[0].Method || len(via) > 5 {
-				return refusal("redirect", providers.Refused, "GitHub redirects the call to %s; check its address", next.URL.Host)
+				return providers.Errorf("redirect", providers.Refused, "GitHub redirects the call to %s; check its address", next.URL.Host)
 			}
 			return nil
 		},
@@ -63,10 +58,6 @@ func (s site) client(credentials credentials) *gh.Client {
 
 // fail names the operation in an error that the transport has classified.
 func fail(op string, err error) error { return providers.Failure(op, nil, err) }
-
-func refusal(op string, cause providers.Cause, format string, args ...any) error {
-	return &providers.ProviderError{Op: op, Cause: cause, Err: fmt.Errorf(format, args...)}
-}
 
 // everyPage gathers a whole list.
 func everyPage[T any](list func(gh.ListOptions) ([]T, *gh.Response, error)) ([]T, error) {

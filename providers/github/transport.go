@@ -13,7 +13,7 @@ import (
 	"github.com/snodo-bot/snodo-bot/providers"
 )
 
-// A Host's calls name this owner and repository. The transport puts in the
+// A host's calls name this owner and repository. The transport puts in the
 // real ones, which can change under a running job.
 const owner, repo = "-", "-"
 

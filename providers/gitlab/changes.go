@@ -104,7 +104,7 @@ func (h *host) ReadDiff(ctx context.Context, id string) (string, error) {
 func (h *host) at(ctx context.Context, op, id, head string) (sdk.MergeRequest, error) {
 	current, err := h.mergeRequest(ctx, id)
 	if err == nil && current.SHA != head {
-		err = selfhosted.Fail(op, providers.Conflict, "the head of !%s has moved", id)
+		err = providers.Errorf(op, providers.Conflict, "the head of !%s has moved", id)
 	}
 	return current, err
 }
@@ -126,7 +126,7 @@ func (h *host) Merge(ctx context.Context, id, head string) (bool, error) {
 	}
 	status := current.DetailedMergeStatus
 	if status != "mergeable" && status != "ci_still_running" {
-		return false, selfhosted.Fail(op, providers.Refused, "GitLab will not merge !%s: %s", id, strings.ReplaceAll(status, "_", " "))
+		return false, providers.Errorf(op, providers.Refused, "GitLab will not merge !%s: %s", id, strings.ReplaceAll(status, "_", " "))
 	}
 	project, err := h.project(ctx)
 	if err != nil {

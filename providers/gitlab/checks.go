@@ -12,6 +12,7 @@ import (
 
 	sdk "github.com/xanzy/go-gitlab"
 
+	"github.com/snodo-bot/snodo-bot/internal/tail"
 	"github.com/snodo-bot/snodo-bot/providers"
 	"github.com/snodo-bot/snodo-bot/providers/internal/selfhosted"
 )
@@ -175,7 +176,7 @@ func jobState(job sdk.CommitStatus) providers.CheckState {
 // CILog falls back on the description, which is all that outside CI leaves here.
 func (h *host) CILog(ctx context.Context, job providers.CIJob) (string, error) {
 	commit, id, _ := strings.Cut(job.ID, "/")
-	var log selfhosted.LogTail
+	log := tail.Buffer{Limit: providers.MaxCILog}
 	err := h.api.call(ctx, "read the job's log", http.MethodGet, selfhosted.Route("/jobs/%s/trace", id), nil, &log)
 	if !providers.Is(err, providers.NotFound) {
 		return log.String(), err

@@ -1,19 +1,13 @@
 package gitlab
 
 import (
-	"cmp"
 	"context"
 	"net/http"
-	"regexp"
-	"slices"
 	"strconv"
-	"sync"
-	"time"
 
 	sdk "github.com/xanzy/go-gitlab"
 
 	"github.com/snodo-bot/snodo-bot/providers"
-	"github.com/snodo-bot/snodo-bot/providers/internal/selfhosted"
 )
 
 // reviews lists who approves and who asks for changes now. GitLab keeps neither
@@ -184,53 +178,4 @@ func (h *host) publish(ctx context.Context, op, id, state string, drafts ...draf
 	return h.api.call(ctx, op, http.MethodPost, path+"/bulk_publish", struct {
 		State string `json:"reviewer_state,omitempty"`
 	}{state}, nil)
-}
-
-var suggestion = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile("(?m)^`{3,}suggestion$") })
-
-func (h *host) PostFindings(ctx context.Context, id, head, body string, notes []providers.InlineNote) error {
-	const op = "post the review"
-	current, err := h.at(ctx, op, id, head)
-	if err != nil {
-		return err
-	}
-	refs := current.DiffRefs
-	if refs.HeadSha != head {
-		return notYet(op, "GitLab has not made the diff yet", time.Second)
-	}
-	var drafts []draft
-	for _, each := range notes {
-		drafts = append(drafts, draft{markdown(suggestion().ReplaceAllString(each.Body, "$0:-0+0")), &sdk.NotePosition{
-			PositionType: "text", BaseSHA: refs.BaseSha, StartSHA: refs.StartSha, HeadSHA: refs.HeadSha,
-			NewPath: each.Path, OldPath: cmp.Or(each.OldPath, each.Path), NewLine: each.Line, OldLine: each.OldLine,
-		}})
-	}
-	return h.publish(ctx, op, id, "", append(drafts, draft{Note: markdown(body)})...)
-}
-
-func (h *host) InlineThreads(ctx context.Context, id string) (threads []providers.InlineThread, err error) {
-	notes, err := h.notes(ctx, providers.Thread{ID: id, Change: true})
-	for _, each := range notes {
-		i := slices.IndexFunc(threads, func(thread providers.InlineThread) bool { return thread.ID == each.Inline })
-		switch at := each.raw.Position; {
-		case each.raw.System:
-		case i >= 0:
-			threads[i].Comments = append(threads[i].Comments, each.Comment)
-		case at != nil:
-			threads = append(threads, providers.InlineThread{
-				ID: each.Inline, Path: cmp.Or(at.NewPath, at.OldPath), Line: cmp.Or(at.NewLine, at.OldLine),
-				Resolved: each.raw.Resolved, Comments: []providers.Comment{each.Comment},
-			})
-		}
-	}
-	return threads, err
-}
-
-func (h *host) Reply(ctx context.Context, id string, thread providers.InlineThread, body string) error {
-	return h.api.call(ctx, "reply", http.MethodPost, mergePath(id)+selfhosted.Route("/discussions/%s/notes", thread.ID), noteText{markdown(body)}, nil)
-}
-
-func (h *host) ResolveThread(ctx context.Context, id string, thread providers.InlineThread) error {
-	return h.api.call(ctx, "resolve the thread", http.MethodPut, mergePath(id)+selfhosted.Route("/discussions/%s", thread.ID),
-		sdk.ResolveMergeRequestDiscussionOptions{Resolved: new(true)}, nil)
 }

@@ -3,7 +3,6 @@ package local
 
 import (
 	"context"
-	"errors"
 
 	"github.com/snodo-bot/snodo-bot/providers"
 )
@@ -19,8 +18,7 @@ func (Factory) New(context.Context, providers.Project) (providers.CodeHostProvid
 type provider struct{}
 
 func refuse(op string) error {
-	return &providers.ProviderError{Op: op, Cause: providers.Unsupported, Err: errors.New(
-		"this repository has no code host; add a remote on one, or name its provider under metadata.provider")}
+	return providers.Errorf(op, providers.Unsupported, "this repository has no code host; add a remote on one, or name its provider under metadata.provider")
 }
 
 func (provider) CreateChangeRequest(context.Context, providers.Proposal) (providers.ChangeRequest, error) {

@@ -1,6 +1,7 @@
 package giteatest
 
 import (
+	"encoding/base64"
 	"errors"
 	"fmt"
 	"os"
@@ -144,6 +145,14 @@ func (r *Repo) OpenChange(who stage.Person, proposal providers.Proposal) provide
 		option.Labels = append(option.Labels, r.label(label))
 	}
 	return providers.Thread{ID: decimal(must(r.server.Client(who).CreatePullRequest(Organisation, r.Name, option))(r.t).Index), Change: true}
+}
+
+// ProposeFile has the writer add a file on a new branch and open its pull request.
+func (r *Repo) ProposeFile(branch, path, content string) (change providers.Thread, head string) {
+	file := must(r.server.Client(stage.Writer).CreateFile(Organisation, r.Name, path, sdk.CreateFileOptions{
+		FileOptions: sdk.FileOptions{NewBranchName: branch}, Content: base64.StdEncoding.EncodeToString([]byte(content)),
+	}))(r.t)
+	return r.OpenChange(stage.Writer, providers.Proposal{Branch: branch, Base: "trunk", Title: "Add " + path}), file.Commit.SHA
 }
 
 // Fork forks the repository, unless the person has.

@@ -78,3 +78,8 @@ func (r *Repo) Check(commit string) providers.Check {
 	}
 	return providers.Check{}
 }
+
+// FirstReview is the id by which Gitea's pages reply to a pull request's first review.
+func (r *Repo) FirstReview(change providers.Thread) string {
+	return decimal(must(r.owner().ListPullReviews(Organisation, r.Name, r.number(change), sdk.ListPullReviewsOptions{}))(r.t)[0].ID)
+}

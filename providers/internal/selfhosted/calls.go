@@ -23,6 +23,7 @@ func (k Kind) Prepare(account providers.Account) (providers.Account, error) {
 		return account, err
 	}
 	client := *cmp.Or(account.HTTP, http.DefaultClient)
+	client.Timeout = cmp.Or(client.Timeout, providers.CallTimeout)
 	client.CheckRedirect = func(_ *http.Request, via []*http.Request) error {
 		if via[0].Method != http.MethodGet || len(via) > 5 {
 			return ErrMoved
@@ -44,19 +45,3 @@ func Route(format string, values ...string) string {
 	}
 	return fmt.Sprintf(format, escaped...)
 }
-
-// Fail makes a ProviderError that no HTTP status describes.
-func Fail(op string, cause providers.Cause, format string, args ...any) error {
-	return &providers.ProviderError{Op: op, Cause: cause, Err: fmt.Errorf(format, args...)}
-}
-
-// LogTail keeps the end of a CI log, however much is written to it.
-type LogTail struct{ kept []byte }
-
-func (l *LogTail) Write(data []byte) (int, error) {
-	l.kept = append(l.kept, data...)
-	l.kept = l.kept[max(0, len(l.kept)-providers.MaxCILog):]
-	return len(data), nil
-}
-
-func (l *LogTail) String() string { return strings.ToValidUTF8(string(l.kept), "") }

@@ -52,7 +52,7 @@ func (k Kind) Locate(project providers.Project) (account providers.Account, path
 		return account, "", err
 	}
 	path = remote.Path
-	if overHTTP(remote) {
+	if remote.OverHTTP() {
 		path = strings.TrimPrefix("/"+path, root.Path+"/")
 	}
 	path = strings.Trim(cmp.Or(project.Metadata[k.Name+"_repo"], path), "/ ")
@@ -69,12 +69,11 @@ func (k Kind) Locate(project providers.Project) (account providers.Account, path
 // root picks the host's address. The protocol may add a sub-path to an address
 // that the user chose, but no other host, port or scheme: the token goes there.
 func (k Kind) root(project providers.Project, remote providers.Remote) (*url.URL, error) {
-	fromRemote := "https://" + cmp.Or(remote.Host, k.Public)
-	if overHTTP(remote) {
-		fromRemote = strings.TrimSuffix(remote.Scheme+"://"+remote.Host+":"+remote.Port, ":")
-	}
+	onPublic := remote.Host == k.Public
+	remote.Host = cmp.Or(remote.Host, k.Public)
+	fromRemote := remote.Origin()
 	chosen := cmp.Or(k.userAddress(project), fromRemote)
-	if remote.Host == k.Public {
+	if onPublic {
 		chosen = fromRemote
 	}
 	root, err := parseRoot(chosen)
@@ -106,8 +105,4 @@ func (k Kind) userAddress(project providers.Project) string {
 
 func (k Kind) variable(project providers.Project, suffix string) string {
 	return strings.TrimSpace(project.Getenv(strings.ToUpper(k.Name) + "_" + suffix))
-}
-
-func overHTTP(remote providers.Remote) bool {
-	return remote.Scheme == "https" || remote.Scheme == "http"
 }

@@ -1,9 +1,12 @@
 package selfhosted_test
 
 import (
+	"net/http"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/snodo-bot/snodo-bot/providers"
 	"github.com/snodo-bot/snodo-bot/providers/internal/selfhosted"
@@ -25,6 +28,7 @@ func TestLocate(t *testing.T) {
 		{remote: "git@corp.test:git/b.git", env: values{"GITLAB_URL": "https://corp.test/git"}, claimed: true, want: "https://corp.test/git git/b"},
 		{remote: "https://corp.test/git/a/b", metadata: values{"gitlab_url": "https://corp.test/git"}, claimed: true, want: "https://corp.test/git a/b"},
 		{remote: "https://corp.test/a/b", want: "https://corp.test a/b"},
+		{remote: "http://[fd00::1]:8080/a/b", want: "http://[fd00::1]:8080 a/b"},
 		{metadata: values{"gitlab_repo": "a/b"}, want: "https://gitlab.com a/b"},
 		{remote: "https://corp.test/a/b", env: values{"GITLAB_URL": "https://api.test"}, metadata: values{"gitlab_url": "https://api.test"}, want: "https://api.test a/b"},
 
@@ -48,5 +52,13 @@ func TestLocate(t *testing.T) {
 		} else if assert.NoError(t, err, "%+v", c) {
 			assert.Equal(t, c.want, account.URL+" "+path)
 		}
+	}
+}
+
+func TestCallsHaveATimeLimit(t *testing.T) {
+	for client, want := range map[*http.Client]time.Duration{nil: providers.CallTimeout, {}: providers.CallTimeout, {Timeout: time.Hour}: time.Hour} {
+		account, err := selfhosted.Kind{Public: "example.test"}.Prepare(providers.Account{Token: "token", HTTP: client})
+		require.NoError(t, err)
+		assert.Equal(t, want, account.HTTP.Timeout)
 	}
 }

@@ -1,3 +1,5 @@
+// Package github_test tests GitHub's provider and its webhook parser together,
+// since the provider reads the App's delivery log with that parser.
 package github_test
 
 import (
@@ -16,7 +18,7 @@ import (
 	"github.com/snodo-bot/snodo-bot/providers/github/githubtest"
 	"github.com/snodo-bot/snodo-bot/providers/providertest"
 	"github.com/snodo-bot/snodo-bot/providers/providertest/stage"
-	"github.com/snodo-bot/snodo-bot/webhook" //nolint:depguard // The tests wire the parser in, as cmd does.
+	"github.com/snodo-bot/snodo-bot/webhook"
 )
 
 func TestContract(t *testing.T) {
