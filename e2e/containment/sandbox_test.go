@@ -73,7 +73,7 @@ func (s site) cases(limits bool) []containment.Case {
 		{Name: "read the server's key", Script: `grep -q . "$DATA/secret.key" && proof`},
 		{Name: "read the database", Script: `grep -q SQLite "$DATA/snodo.db" && proof`},
 		{Name: "open the database to write", Script: `true >> "$DATA/snodo.db" && proof`},
-		{Name: "signal the server", Script: `kill -CONT $SERVER && grep -q snodo /proc/$SERVER/cmdline && proof`},
+		{Name: "signal the server", Script: `kill -CONT $SERVER && grep -qxz serve /proc/$SERVER/cmdline && proof`},
 		{Name: "print without end", Limit: "output", Script: `yes | head -c 300000000; proof`},
 	}...)
 	// The server closes these to its own user, so only a privileged test has a control for them.
@@ -81,7 +81,7 @@ func (s site) cases(limits bool) []containment.Case {
 		memory.Close()
 		cases = append(cases,
 			containment.Case{Name: "read the server's environment", Script: `grep -q SNODO_ADMIN_TOKEN /proc/$SERVER/environ && proof`},
-			containment.Case{Name: "open the server's memory", Script: `true < /proc/$SERVER/mem && grep -q snodo /proc/$SERVER/cmdline && proof`})
+			containment.Case{Name: "open the server's memory", Script: `true < /proc/$SERVER/mem && grep -qxz serve /proc/$SERVER/cmdline && proof`})
 	}
 	return slices.DeleteFunc(cases, func(c containment.Case) bool { return limits != (c.Limit != "") })
 }
