@@ -42,6 +42,11 @@ func NewWorld(t testing.TB, host stage.Host, files map[string]string, env ...str
 	return w
 }
 
+// With is the same server and model with another repository. Its script is still played on w.
+func (w *World) With(host stage.Host, repo stage.Repo) *World {
+	return &World{t: w.t, Host: host, Repo: repo, Server: w.Server, Model: w.Model}
+}
+
 // Play replaces the model's script.
 func (w *World) Play(script func(llmtest.Call) llmtest.Reply) { w.script.Store(&script) }
 
