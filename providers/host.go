@@ -79,10 +79,13 @@ type Reactions interface {
 // ChangeRequests finds change requests and takes them out of draft.
 type ChangeRequests interface {
 	ReadChangeRequest(ctx context.Context, id string) (ChangeRequest, error)
-	// OpenChangeRequests lists the open ones whose head is the commit.
+	// OpenChangeRequests lists the open ones whose head is the commit, or all for AnyHead.
 	OpenChangeRequests(ctx context.Context, head string) ([]ChangeRequest, error)
 	MarkReady(ctx context.Context, id string) error
 }
+
+// AnyHead matches every commit.
+const AnyHead = "*"
 
 // CommitSigner is a Host that can sign a commit itself. The tree and the
 // parent must already be on the host; no ref is moved.

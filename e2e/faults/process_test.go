@@ -5,6 +5,8 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
+	"syscall"
 	"testing"
 	"time"
 
@@ -50,6 +52,26 @@ func TestThreeCrashesHaltARun(t *testing.T) {
 	w.Play(rig.Script)
 	w.Comment(stage.Writer, issue, "/snodo retry")
 	w.Hear(issue, "Opened")
+}
+
+func TestResumedRunLeavesAClosedChangeRequestClosed(t *testing.T) {
+	t.Parallel()
+	w := onGitHub(t)
+	var killed atomic.Bool
+	w.gate.set(func(p passage) int {
+		if strings.HasSuffix(p.path, "/check-runs") && p.writes() && !killed.Swap(true) {
+			w.signal(syscall.SIGKILL)
+			return cut
+		}
+		return through
+	})
+	issue := w.Ask("Change the app", task)
+	rig.Eventually(t, "the check", killed.Load)
+	w.Server.Kill()
+	_, change := w.Change()
+	w.Close(stage.Writer, change)
+	w.Server.Start()
+	w.opensOnce(issue)
 }
 
 func TestSecondProcessRefusesToStart(t *testing.T) {

@@ -68,5 +68,6 @@ func survivesOutage(w *world, storage func(works bool)) {
 
 	storage(true)
 	rig.Eventually(t, "the server to be ready", func() bool { return ready() == http.StatusOK })
+	host.Redeliver(deliveries[len(deliveries)-1]) // Catching up would find it within five minutes.
 	w.opensOnce(running, refused)
 }

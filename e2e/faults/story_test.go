@@ -37,7 +37,7 @@ func story(w *world, play func(act string, command func())) (issues []providers.
 	return []providers.Thread{issue, doubtful}
 }
 
-var hashes = regexp.MustCompile(`\b[0-9a-f]{8,}\b`)
+var hashes = regexp.MustCompile(`\b[0-9a-f]{8,}\b|http://[^)]+`)
 
 // picture is all that people can see of the bot's work, a line for each thing.
 func picture(w *world, threads []providers.Thread) (lines []string) {

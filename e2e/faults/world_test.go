@@ -51,7 +51,9 @@ func newWorld(t *testing.T, host stage.Host, protocol string, env ...string) *wo
 	return w
 }
 
-func onGitHub(t *testing.T, env ...string) *world { return newWorld(t, githubtest.New(t), oneRun, env...) }
+func onGitHub(t *testing.T, env ...string) *world {
+	return newWorld(t, githubtest.New(t), oneRun, env...)
+}
 
 // beside is the same world, seen from a new repository on a host that its server serves.
 func (w *world) beside(host stage.Host, protocol string) *world {

@@ -37,6 +37,7 @@ func Files(protocolText string) map[string]string {
 var (
 	taskText  = regexp.MustCompile(`(?s)<data-\w+ is="task">\n(.*?)\n</data-`)
 	directive = regexp.MustCompile(`(?m)\b(WRITE|FIX) (\S+): (.*)$|\bRUN: (.*)$`)
+	oldDiff   = regexp.MustCompile(`(?s)is="diff of the change request so far">.*?\n</data-`)
 	diffLine  = regexp.MustCompile(`(?m)^\+\+\+ b/(\S+)|^@@ -\S+ \+(\d+)|^([ +].*)`)
 )
 
@@ -96,7 +97,7 @@ func code(call llmtest.Call, task string) (reply llmtest.Reply) {
 func object(text, word string, severity protocol.Severity) llmtest.Reply {
 	var findings []protocol.Finding
 	path, number := "", 0
-	for _, match := range diffLine.FindAllStringSubmatch(text, -1) {
+	for _, match := range diffLine.FindAllStringSubmatch(oldDiff.ReplaceAllString(text, ""), -1) {
 		if path = cmp.Or(match[1], path); match[2] != "" {
 			number, _ = strconv.Atoi(match[2])
 		} else if line := match[3]; line != "" {

@@ -54,7 +54,7 @@ func Deliver(ctx context.Context, job *engine.Job, order Order) error {
 		job.Log("unverified_merge_blocked", engine.Details{Tree: record.Tree})
 		return errors.New("the work has not been cleared for delivery")
 	}
-	record.Delivery = &engine.Delivery{Change: order.Existing, Added: order.Existing != nil && order.Expected == job.Head}
+	record.Delivery = &engine.Delivery{Change: order.Existing, Added: order.Existing != nil && order.Issue == ""}
 	err := deliver(ctx, job, order)
 	details := engine.Details{Commit: record.Commit, Tree: record.Tree, Branch: record.Delivery.Branch}
 	if err != nil {
@@ -96,10 +96,14 @@ func deliver(ctx context.Context, job *engine.Job, order Order) error {
 // has not passed yet is a draft.
 func Propose(ctx context.Context, job *engine.Job, order Order) error {
 	record := &job.Record
-	change, err := order.Provider.CreateChangeRequest(ctx, providers.Proposal{
-		Branch: record.Delivery.Branch, Base: order.Base, Title: record.Delivery.Title, Labels: []string{providers.Name},
-		Body:  report.Description(record, order.Origin, template(job.Repo.At(job.Environment.Trusted, nil))),
-		Draft: !record.Passed() || job.Protocol.Metadata.Bot.Draft,
+	// A host knows only of an open one, and a person may have closed it before the run resumes.
+	key := engine.Key("proposal", job.ID, record.Commit, record.Delivery.Branch, order.When)
+	change, _, err := engine.Step(ctx, job, key, func(extensions.Meter) (providers.ChangeRequest, error) {
+		return order.Provider.CreateChangeRequest(ctx, providers.Proposal{
+			Branch: record.Delivery.Branch, Base: order.Base, Title: record.Delivery.Title, Labels: []string{providers.Name},
+			Body:  report.Description(record, order.Origin, template(job.Repo.At(job.Environment.Trusted, nil))),
+			Draft: !record.Passed() || job.Protocol.Metadata.Bot.Draft,
+		})
 	})
 	if err == nil {
 		record.Delivery.Change = &change

@@ -114,6 +114,7 @@ func (m *Manager) open(ctx context.Context, key string, remote Remote, local str
 	}
 	r.mirror = m.mirrors[dir]
 	r.users++
+	r.damagedBefore = r.damaged.Load()
 	m.mu.Unlock()
 	if err := r.repair(ctx); err != nil {
 		r.Close()
@@ -132,6 +133,8 @@ type Repo struct {
 	inUse  *lock
 	resets sync.WaitGroup
 	closed sync.Once
+	// damagedBefore is the mirror's count at Open.
+	damagedBefore int64
 }
 
 // borrowed is the user's git directory, or empty.

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 )
 
 const (
@@ -54,6 +55,8 @@ type mirror struct {
 	users int
 	// resetting maps a slot's folder to a channel that closes when it is free.
 	resetting sync.Map
+	// damaged counts the times that it has been condemned.
+	damaged atomic.Int64
 }
 
 // soundMark exists from when a mirror is complete until damage is seen.
@@ -62,11 +65,16 @@ func (m *mirror) soundMark() string { return filepath.Join(m.gitDir, "sound") }
 // condemn has the mirror rebuilt before its next fetch.
 func (r *Repo) condemn(cause error) error {
 	_ = os.Remove(r.soundMark())
+	r.damaged.Add(1)
 	if r.local != "" {
 		cause = fmt.Errorf("%w (a partial clone needs git fetch --refetch --no-filter first)", cause)
 	}
 	return fmt.Errorf("%w: %w", errDamaged, cause)
 }
+
+// Damaged reports whether anyone has found the mirror damaged since this Repo
+// was opened. That can fail its work in any way, and a new Repo is sound.
+func (r *Repo) Damaged() bool { return r.damaged.Load() != r.damagedBefore }
 
 func (m *mirror) sound() bool {
 	config, _ := os.ReadFile(filepath.Join(m.gitDir, "config"))

@@ -65,7 +65,7 @@ func (h *host) ReadChangeRequest(ctx context.Context, id string) (providers.Chan
 }
 
 func (h *host) OpenChangeRequests(ctx context.Context, head string) ([]providers.ChangeRequest, error) {
-	return h.openChanges(ctx, func(c providers.ChangeRequest) bool { return c.Head == head })
+	return h.openChanges(ctx, func(c providers.ChangeRequest) bool { return c.Head == head || head == providers.AnyHead })
 }
 
 func (h *host) openChanges(ctx context.Context, wanted func(providers.ChangeRequest) bool) (open []providers.ChangeRequest, err error) {

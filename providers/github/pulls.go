@@ -95,7 +95,7 @@ func (h *host) OpenChangeRequests(ctx context.Context, head string) (changes []p
 		return h.api.PullRequests.List(ctx, owner, repo, &gh.PullRequestListOptions{Direction: "asc", ListOptions: page})
 	})
 	for _, pull := range pulls {
-		if pull.GetHead().GetSHA() == head {
+		if pull.GetHead().GetSHA() == head || head == providers.AnyHead {
 			changes = append(changes, changeRequest(pull))
 		}
 	}

@@ -77,9 +77,13 @@ func (h *host) ReadChangeRequest(ctx context.Context, id string) (providers.Chan
 }
 
 func (h *host) OpenChangeRequests(ctx context.Context, head string) (open []providers.ChangeRequest, err error) {
-	found, err := list[sdk.MergeRequest](ctx, h.api, "list merge requests", selfhosted.Route("/repository/commits/%s/merge_requests", head))
+	route := selfhosted.Route("/repository/commits/%s/merge_requests", head)
+	if head == providers.AnyHead {
+		route = "/merge_requests?state=opened"
+	}
+	found, err := list[sdk.MergeRequest](ctx, h.api, "list merge requests", route)
 	for _, each := range found {
-		if each := change(each); each.Head == head && !each.Closed {
+		if each := change(each); (each.Head == head || head == providers.AnyHead) && !each.Closed {
 			open = append(open, each)
 		}
 	}

@@ -59,6 +59,7 @@ func testFork(t *testing.T, s *scene) {
 	require.True(t, change.Fork)
 	require.Contains(t, s.git("ls-remote", s.botURL(), change.Ref), head)
 	require.Len(t, must(s.host.OpenChangeRequests(ctx, head)).in(t), 1)
+	require.Subset(t, must(s.host.OpenChangeRequests(ctx, providers.AnyHead)).in(t), must(s.host.OpenChangeRequests(ctx, head)).in(t))
 
 	// A stranger's branch of the same name is never taken for the bot's.
 	s.push(s.botURL(), proposal.Branch, "five\n")

@@ -41,10 +41,10 @@ func (x *execution) merge(ctx context.Context) error {
 		return err
 	}
 	refusal, merged := "", change.Merged
-	if !merged {
-		if refusal, err = x.mergeRefusal(ctx, change); refusal == "" && err == nil {
-			merged, err = x.host.Merge(ctx, change.ID, x.Seen)
-		}
+	if merged {
+		x.repository, err = x.host.Describe(ctx) // it names the audit chain
+	} else if refusal, err = x.mergeRefusal(ctx, change); refusal == "" && err == nil {
+		merged, err = x.host.Merge(ctx, change.ID, x.Seen)
 	}
 	switch {
 	case providers.Is(err, providers.Conflict):

@@ -113,10 +113,13 @@ func (x *execution) outcome(ctx context.Context, err error) (*engine.Halt, error
 	if stopped, ok := errors.AsType[*queue.Stopped](context.Cause(ctx)); ok && err != nil {
 		return engine.Stopped.Halt(stopped.Reason), nil
 	}
+	if x.repo != nil && x.repo.Damaged() && (err != nil || x.job.Record.Halt != nil) {
+		return nil, fmt.Errorf("%w while its mirror is rebuilt", workspace.ErrUnreachable)
+	}
 	if halt, ok := errors.AsType[*engine.Halt](err); ok || err == nil {
 		return halt, nil
 	}
-	passing := queue.Retryable(err) || errors.Is(err, workspace.ErrUnreachable)
+	passing := queue.Retryable(err)
 	switch {
 	case ctx.Err() != nil, providers.Is(err, providers.RateLimited):
 		return nil, err
@@ -125,6 +128,9 @@ func (x *execution) outcome(ctx context.Context, err error) (*engine.Halt, error
 	case passing && x.Undelivered < deliveryTries:
 		x.Undelivered++
 		return nil, cmp.Or(x.watcher.store(ctx, x.run), err)
+	}
+	if now, failed := x.host.Describe(ctx); failed == nil && x.repo != nil && now.CloneURL != x.repository.CloneURL {
+		return nil, fmt.Errorf("%w, since the repository has moved", workspace.ErrUnreachable)
 	}
 	return engine.BadEnvironment.Halt(err.Error()), nil
 }

@@ -69,6 +69,11 @@ func (c call) stop(ctx context.Context, reason string, matches func(*run) bool) 
 			stopped, err = true, c.Queue.Stop(ctx, r.ID, reason)
 		case r.waits() && first(runs, r.succeededBy) == nil:
 			stopped, err = true, c.conclude(ctx, r, engine.Stopped.Halt(reason))
+		case r.Record.Halt != nil && r.Record.Halt.Reason == reason && !r.Updated.Before(c.At):
+			// An earlier try at this event stopped it, and may have got no further.
+			if stopped = true; r.Head != "" {
+				err = c.publishCheck(ctx, subjectOf(r))
+			}
 		}
 	}
 	return stopped, err

@@ -3,9 +3,11 @@ package bot
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/snodo-bot/snodo-bot/engine/workspace"
+	"github.com/snodo-bot/snodo-bot/providers"
 	"github.com/snodo-bot/snodo-bot/server/store"
 )
 
@@ -48,7 +50,9 @@ func (b *Bot) sweep(ctx context.Context, stored *store.Run) error {
 }
 
 func (s *site) deleteBranch(ctx context.Context, r *run) error {
-	if open, err := s.host.OpenChangeRequests(ctx, r.Head); err != nil || len(open) > 0 {
+	open, err := s.host.OpenChangeRequests(ctx, providers.AnyHead)
+	uses := func(change providers.ChangeRequest) bool { return change.Branch == r.Branch || change.Base == r.Branch }
+	if err != nil || slices.ContainsFunc(open, uses) {
 		return err
 	}
 	repository, err := s.host.Describe(ctx)

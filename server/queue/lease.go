@@ -84,8 +84,10 @@ type fenceKey struct{}
 
 func (q *Queue) fenced(ctx context.Context, claim string) context.Context {
 	return context.WithValue(store.WithClaim(ctx, claim), fenceKey{}, func(ctx context.Context) error {
+		asked := time.Now()
 		held, err := q.store.Renew(ctx, q.options.Lease, claim)
-		if err == nil && len(held) == 0 {
+		// A node that froze while it waited for the answer has an old one.
+		if err == nil && (len(held) == 0 || time.Since(asked) >= q.options.Lease) {
 			return store.ErrNotOwner
 		}
 		return err
