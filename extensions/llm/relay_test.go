@@ -77,6 +77,7 @@ func TestWhatTheRelayRefuses(t *testing.T) {
 		{"openai/r", "/v1/responses", `"tools":[{"type":"function","type":"web_search"}]`, 400},
 		{"openai/r", "/v1/responses", `"input":[{"tools":[{"type":"namespace","tools":[{"type":"mcp"}]}]}]`, 400},
 		{"openai/r", "/v1/responses", `"input":[{"content":[{"type":"input_file","file_id":"file-1"}]}]`, 400},
+		{"openai/r", "/v1/responses", `"input":[{"type":"item_reference","id":"msg_1"}]`, 400},
 		{"local/c", "/v1/chat/completions", `"web_search_options":{}`, 400},
 		{"gemini/g", "/v1beta/models/g:generateContent", `"tools":[{"functionDeclarations":[],"googleSearch":{}}]`, 400},
 	} {

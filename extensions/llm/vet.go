@@ -69,6 +69,10 @@ func vetField(name string, value gjson.Result, depth int) (err error) {
 		if value.Str != "" {
 			return errors.New("file_id reads what the account has stored")
 		}
+	case "type":
+		if value.Str == "item_reference" {
+			return errors.New("item_reference reads what the account has stored")
+		}
 	case "tools":
 		for _, tool := range value.Array() {
 			if kind := vendorSide(tool); kind != "" {

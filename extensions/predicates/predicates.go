@@ -4,9 +4,9 @@ package predicates
 import (
 	"errors"
 	"fmt"
-	"strings"
 
 	"github.com/snodo-bot/snodo-bot/extensions"
+	"github.com/snodo-bot/snodo-bot/extensions/project"
 	"github.com/snodo-bot/snodo-bot/extensions/secrets"
 )
 
@@ -29,13 +29,9 @@ func readParams(q extensions.Question, into any, shape string) error {
 
 // answer passes when there are no offences, and otherwise names the first few.
 func answer(offences []string, passed, failed string) extensions.Answer {
-	const named, kept = 5, 100
+	const kept = 100
 	if len(offences) == 0 {
 		return extensions.Answer{Passed: true, Justification: passed}
 	}
-	failed += ": " + strings.Join(offences[:min(len(offences), named)], ", ")
-	if len(offences) > named {
-		failed += fmt.Sprintf(" and %d more", len(offences)-named)
-	}
-	return extensions.Answer{Justification: failed, Evidence: offences[:min(len(offences), kept)]}
+	return extensions.Answer{Justification: failed + ": " + project.FirstFew(offences), Evidence: offences[:min(len(offences), kept)]}
 }

@@ -94,13 +94,17 @@ func count(file extensions.FileChange, pattern *regexp.Regexp) (added, removed i
 }
 
 func sentence(what string, paths []string) []string {
-	const shown = 5
 	if len(paths) == 0 {
 		return nil
 	}
-	list := strings.Join(paths[:min(len(paths), shown)], ", ")
-	if len(paths) > shown {
-		list += fmt.Sprintf(" and %d more", len(paths)-shown)
+	return []string{what + ": " + FirstFew(paths) + "."}
+}
+
+// FirstFew names the first five paths, and counts the rest.
+func FirstFew(paths []string) string {
+	const named = 5
+	if len(paths) <= named {
+		return strings.Join(paths, ", ")
 	}
-	return []string{what + ": " + list + "."}
+	return fmt.Sprintf("%s and %d more", strings.Join(paths[:named], ", "), len(paths)-named)
 }

@@ -138,7 +138,7 @@ func noAdministrator(t *testing.T, s *scene) {
 	env := map[string]string{"GITEA_URL": s.server.URL, "GITEA_TOKEN": token}
 	atTerminal, err := gitea.Factory{}.New(t.Context(), providers.Project{Remote: s.GitURL(stage.Writer), Getenv: func(name string) string { return env[name] }})
 	require.NoError(t, err)
-	for login, want := range map[string]bool{"writer": true, "colleague": true, "maintainer": true, "stranger": false} {
+	for login, want := range map[string]bool{"writer": true, "colleague": true, "maintainer": true, "reader": true, "stranger": false} {
 		heard, err := atTerminal.(providers.Permissions).CanWrite(t.Context(), providers.User{Login: login})
 		require.NoError(t, err, login)
 		assert.Equal(t, want, heard, login)

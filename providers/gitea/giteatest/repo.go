@@ -32,13 +32,13 @@ func (s *Server) NewRepo(t stage.T, files map[string]string) stage.Repo {
 	r := &Repo{Name: fmt.Sprintf("shop-%d", s.repos.Add(1)), t: t, server: s}
 	r.id = must(r.owner().CreateOrgRepo(Organisation, sdk.CreateRepoOption{Name: r.Name, Private: true, DefaultBranch: "trunk"}))(t).ID
 	dir, err := os.MkdirTemp("", "gitea-seed")
-	check(t, err)
+	stage.Check(t, err)
 	defer os.RemoveAll(dir)
 	seed, err := githost.Init(dir, "trunk", files)
-	check(t, err)
+	stage.Check(t, err)
 	_, err = seed.Git("push", "--quiet", r.GitURL(stage.Maintainer), "trunk")
-	check(t, err)
-	check(t, eventually(func() error {
+	stage.Check(t, err)
+	stage.Check(t, eventually(func() error {
 		repo, _, err := r.owner().GetRepo(Organisation, r.Name)
 		if err == nil && repo.Empty {
 			return errors.New("the first push has not been taken in")
@@ -52,7 +52,7 @@ func (r *Repo) owner() *sdk.Client { return r.server.Client(stage.Maintainer) }
 
 func (r *Repo) number(thread providers.Thread) int64 {
 	number, err := strconv.ParseInt(thread.ID, 10, 64)
-	check(r.t, err)
+	stage.Check(r.t, err)
 	return number
 }
 

@@ -79,12 +79,12 @@ type Server struct {
 func Start(t stage.T) *Server {
 	t.Helper()
 	dir, err := os.MkdirTemp("", "gitea")
-	check(t, err)
+	stage.Check(t, err)
 	t.Cleanup(func() { _ = os.RemoveAll(dir) })
 	owner, process := runAs(t, dir)
 
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	check(t, err)
+	stage.Check(t, err)
 	s := &Server{URL: "http://" + listener.Addr().String(), tokens: map[stage.Person]string{}}
 	config := fmt.Sprintf(settings, owner, listener.Addr().(*net.TCPAddr).Port, s.URL)
 	shell := func(script string) *exec.Cmd {
@@ -102,9 +102,9 @@ func Start(t stage.T) *Server {
 
 	web := shell("set +e; exec >web.log 2>&1; " + keeper)
 	lifeline, err := web.StdinPipe()
-	check(t, err)
-	check(t, listener.Close())
-	check(t, web.Start())
+	stage.Check(t, err)
+	stage.Check(t, listener.Close())
+	stage.Check(t, web.Start())
 	t.Cleanup(func() { _, _ = lifeline.Close(), web.Wait() })
 	if err := eventually(func() error { _, _, err := s.Client(admin).GetMyUserInfo(); return err }); err != nil {
 		log, _ := os.ReadFile(filepath.Join(dir, "web.log"))
@@ -118,14 +118,14 @@ func Start(t stage.T) *Server {
 func runAs(t stage.T, dir string) (name string, process *syscall.SysProcAttr) {
 	if os.Getuid() != 0 {
 		me, err := user.Current()
-		check(t, err)
+		stage.Check(t, err)
 		return me.Username, nil
 	}
 	nobody, err := user.Lookup("nobody")
-	check(t, err)
+	stage.Check(t, err)
 	uid, _ := strconv.Atoi(nobody.Uid)
 	gid, _ := strconv.Atoi(nobody.Gid)
-	check(t, os.Chown(dir, uid, gid))
+	stage.Check(t, os.Chown(dir, uid, gid))
 	return nobody.Username, &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: uint32(uid), Gid: uint32(gid)}}
 }
 
@@ -188,18 +188,11 @@ func eventually(try func() error) error {
 	return err
 }
 
-func check(t stage.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatalf("gitea: %v", err)
-	}
-}
-
 // must takes the results of an SDK call, and fails the test on its error.
 func must[V any](value V, _ *sdk.Response, err error) func(stage.T) V {
 	return func(t stage.T) V {
 		t.Helper()
-		check(t, err)
+		stage.Check(t, err)
 		return value
 	}
 }

@@ -6,6 +6,7 @@ import (
 	sdk "code.gitea.io/sdk/gitea"
 
 	"github.com/snodo-bot/snodo-bot/providers"
+	"github.com/snodo-bot/snodo-bot/providers/providertest/stage"
 )
 
 func person(account *sdk.User) providers.User {
@@ -49,7 +50,7 @@ func (r *Repo) Changes() (changes []providers.ChangeRequest) {
 	for page := 1; page != 0; {
 		pulls, response, err := r.owner().ListRepoPullRequests(Organisation, r.Name,
 			sdk.ListPullRequestsOptions{State: sdk.StateAll, Sort: "oldest", ListOptions: sdk.ListOptions{Page: page}})
-		check(r.t, err)
+		stage.Check(r.t, err)
 		page = response.NextPage
 		for _, pull := range pulls {
 			id := decimal(pull.Index)

@@ -12,64 +12,29 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/snodo-bot/snodo-bot/providers"
+	"github.com/snodo-bot/snodo-bot/providers/providertest/githost"
 )
 
-// route is one endpoint. In its pattern, # is a number, * a segment, ** the
-// rest, and a leading ~ a repository. Needs is a permission or a kind of caller.
-type route struct {
-	pattern, needs string
-	status         int
-	handle         func(*call) (any, error)
-}
+// input is every field that a write may carry, but for a check run's.
+type input struct {
+	providers.Proposal
+	Name, Content, Head, SHA, Event string
+	Commit                          string `json:"commit_id"`
+	Method                          string `json:"merge_method"`
+	Comments                        []note
 
-const asApp, asAnyone, withToken = "app", "anyone", "token"
+	Message, Tree                string
+	Parents                      []string
+	Author, Committer, Signature any
 
-func routes() []route {
-	return []route{
-		{"GET /app", asApp, 200, (*call).getApp},
-		{"GET /app/installations", asApp, 200, (*call).listInstallations},
-		{"POST /app/installations/#/access_tokens", asApp, 201, (*call).createToken},
-		{"GET /app/hook/deliveries", asApp, 200, (*call).listDeliveries},
-		{"GET /app/hook/deliveries/#", asApp, 200, (*call).getDelivery},
-		{"POST /app-manifests/*/conversions", asAnyone, 201, (*call).convertManifest},
-		{"GET /user", withToken, 200, (*call).getSelf},
-		{"GET /users/*", asAnyone, 200, (*call).getUser},
-		{"GET /installation/repositories", withToken, 200, (*call).listRepos},
-		{"POST /graphql", withToken, 200, (*call).graphql},
-		{"GET ~/installation", asApp, 200, (*call).getInstallation},
-		{"GET ~", "metadata:read", 200, (*call).getRepo},
-		{"GET ~/collaborators/*/permission", "metadata:read", 200, (*call).getPermission},
-		{"GET ~/branches/**", "contents:read", 200, (*call).getBranch},
-		{"GET ~/contents/**", "contents:read", 200, (*call).getFile},
-		{"POST ~/git/commits", "contents:write", 201, (*call).createCommit},
-		{"POST ~/labels", "issues:write", 201, (*call).createLabel},
-		{"GET ~/issues/#", "issues:read", 200, (*call).getIssue},
-		{"POST ~/issues/#/labels", "issues:write", 200, (*call).addLabels},
-		{"GET ~/issues/#/comments", "issues:read", 200, (*call).listComments},
-		{"POST ~/issues/#/comments", "issues:write", 201, (*call).createComment},
-		{"GET ~/issues/comments/#", "issues:read", 200, (*call).getComment},
-		{"PATCH ~/issues/comments/#", "issues:write", 200, (*call).editComment},
-		{"POST ~/issues/#/reactions", "issues:write", 201, (*call).react},
-		{"POST ~/issues/comments/#/reactions", "issues:write", 201, (*call).react},
-		{"POST ~/pulls/comments/#/reactions", "pull_requests:write", 201, (*call).react},
-		{"GET ~/pulls", "pull_requests:read", 200, (*call).listPulls},
-		{"POST ~/pulls", "pull_requests:write", 201, (*call).createPull},
-		{"GET ~/pulls/#", "pull_requests:read", 200, (*call).getPull},
-		{"PUT ~/pulls/#/merge", "contents:write", 200, (*call).merge},
-		{"GET ~/pulls/#/comments", "pull_requests:read", 200, (*call).listInline},
-		{"POST ~/pulls/#/comments/#/replies", "pull_requests:write", 201, (*call).createReply},
-		{"GET ~/pulls/#/reviews", "pull_requests:read", 200, (*call).listReviews},
-		{"POST ~/pulls/#/reviews", "pull_requests:write", 200, (*call).createReview},
-		{"GET ~/pulls/#/reviews/#", "pull_requests:read", 200, (*call).getReview},
-		{"GET ~/pulls/#/reviews/#/comments", "pull_requests:read", 200, (*call).listInline},
-		{"PUT ~/pulls/#/reviews/#/dismissals", "pull_requests:write", 200, (*call).dismissReview},
-		{"POST ~/check-runs", "checks:write", 201, (*call).writeCheck},
-		{"PATCH ~/check-runs/#", "checks:write", 200, (*call).writeCheck},
-		{"GET ~/check-runs/#", "checks:read", 200, (*call).getCheck},
-		{"GET ~/commits/*/check-runs", "checks:read", 200, (*call).listChecks},
-		{"GET ~/commits/*/status", "statuses:read", 200, (*call).listStatuses},
-		{"GET ~/actions/jobs/#/logs", "actions:read", 302, (*call).getLog},
-	}
+	Repositories []string
+	IDs          []int64 `json:"repository_ids"`
+	Permissions  map[string]string
+
+	Query     string
+	Variables variables
 }
 
 // call is one request, with what its path names.
@@ -79,6 +44,7 @@ type call struct {
 	request *http.Request
 	header  http.Header
 	body    []byte
+	in      input
 	args    []string
 	token   *token
 	repo    *Repo
@@ -99,6 +65,8 @@ func refuse(status int, message string, details ...any) error {
 }
 
 func notFound() error { return refuse(http.StatusNotFound, "Not Found") }
+
+func malformed() error { return refuse(http.StatusBadRequest, "Problems parsing JSON") }
 
 // invalid and unprocessable are GitHub's two shapes of a 422.
 func invalid(format string, args ...any) error {
@@ -149,6 +117,9 @@ func (c *call) answer() ([]byte, error) {
 			return nil, err
 		}
 	}
+	if len(c.body) > 0 && json.Unmarshal(c.body, &c.in) != nil {
+		return nil, malformed()
+	}
 	reply, err := c.handle(c)
 	if raw, ok := reply.([]byte); ok || err != nil {
 		return raw, err
@@ -178,7 +149,7 @@ func (c *call) locate() error {
 	kind, name, _ := strings.Cut(address, "/")
 	c.args, c.repo = c.args[1:], c.server.findRepo(name)
 	if kind == "repositories" {
-		c.repo = find(c.server.repos, func(r *Repo) bool { return text(r.id) == name })
+		c.repo = githost.Find(c.server.repos, func(r *Repo) bool { return text(r.id) == name })
 	}
 	switch {
 	case c.repo == nil || (c.needs != asApp && !c.token.sees(c.repo) && !c.repo.public):
@@ -193,7 +164,7 @@ func (c *call) locate() error {
 		return refuse(http.StatusForbidden, "Resource not accessible by integration")
 	}
 	if pull := strings.Contains(c.pattern, "~/pulls/#"); pull || strings.Contains(c.pattern, "~/issues/#") {
-		if c.issue = find(c.repo.issues, func(i *issue) bool { return i.number == c.id(0) && (!pull || i.source != nil) }); c.issue == nil {
+		if c.issue = githost.Find(c.repo.issues, func(i *issue) bool { return i.number == c.id(0) && (!pull || i.source != nil) }); c.issue == nil {
 			return notFound()
 		}
 	}
@@ -211,13 +182,6 @@ func (c *call) id(n int) int64 {
 }
 
 func (c *call) query(name string) string { return c.request.URL.Query().Get(name) }
-
-func (c *call) read(into any) error {
-	if len(c.body) > 0 && json.Unmarshal(c.body, into) != nil {
-		return refuse(http.StatusBadRequest, "Problems parsing JSON")
-	}
-	return nil
-}
 
 // page renders the part of a list that the parameter, "page" or "cursor", asks for.
 func page[T any](c *call, parameter string, items []T, render func(T) object) []object {

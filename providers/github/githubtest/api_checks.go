@@ -2,10 +2,13 @@ package githubtest
 
 import (
 	"cmp"
+	"encoding/json"
 	"io"
 	"net/http"
 	"slices"
 	"time"
+
+	"github.com/snodo-bot/snodo-bot/providers/providertest/githost"
 )
 
 const actionsID = 15368
@@ -26,14 +29,14 @@ func (c *call) writeCheck() (any, error) {
 	run := checkRun{id: c.server.nextID(), app: appID, Status: "queued"}
 	stored, action := &checkRun{}, "created"
 	if len(c.args) > 0 {
-		if stored = find(c.repo.checks, func(r *checkRun) bool { return r.id == c.id(0) && r.app == appID }); stored == nil {
+		if stored = githost.Find(c.repo.checks, func(r *checkRun) bool { return r.id == c.id(0) && r.app == appID }); stored == nil {
 			return nil, notFound()
 		}
 		run, action = *stored, ""
 	}
-	switch err := c.read(&run); {
-	case err != nil:
-		return nil, err
+	switch {
+	case json.Unmarshal(c.body, &run) != nil:
+		return nil, malformed()
 	case run.Name == "" || !c.repo.git.Has(run.Head):
 		return nil, invalid("No commit found for SHA: %s", run.Head)
 	case run.Status == "completed" && run.Conclusion == "":
@@ -79,7 +82,7 @@ func (c *call) listChecks() (any, error) {
 }
 
 func (c *call) getCheck() (any, error) {
-	run := find(c.repo.checks, func(r *checkRun) bool { return r.id == c.id(0) && r.app != 0 })
+	run := githost.Find(c.repo.checks, func(r *checkRun) bool { return r.id == c.id(0) && r.app != 0 })
 	if run == nil {
 		return nil, notFound()
 	}
@@ -103,7 +106,7 @@ func (c *call) listStatuses() (any, error) {
 }
 
 func (c *call) getLog() (any, error) {
-	if find(c.repo.checks, func(r *checkRun) bool { return r.id == c.id(0) && r.app == actionsID }) == nil {
+	if githost.Find(c.repo.checks, func(r *checkRun) bool { return r.id == c.id(0) && r.app == actionsID }) == nil {
 		return nil, notFound()
 	}
 	c.header.Set("Location", c.server.storageURL+"/"+c.args[0])
@@ -114,7 +117,7 @@ func (c *call) getLog() (any, error) {
 func (s *Server) serveLog(w http.ResponseWriter, r *http.Request) {
 	defer s.lock()()
 	for _, repo := range s.repos {
-		if run := find(repo.checks, func(run *checkRun) bool { return "/"+text(run.id) == r.URL.Path }); run != nil && r.Header.Get("Authorization") == "" {
+		if run := githost.Find(repo.checks, func(run *checkRun) bool { return "/"+text(run.id) == r.URL.Path }); run != nil && r.Header.Get("Authorization") == "" {
 			_, _ = io.WriteString(w, run.log)
 			return
 		}

@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/snodo-bot/snodo-bot/providers"
 	"github.com/snodo-bot/snodo-bot/providers/providertest/githost"
 )
 
@@ -26,15 +25,8 @@ func (c *call) listPulls() (any, error) {
 }
 
 func (c *call) createPull() (any, error) {
-	var in struct {
-		providers.Proposal
-		Head string
-	}
-	if err := c.read(&in); err != nil {
-		return nil, err
-	}
-	in.Branch = strings.TrimPrefix(in.Head, c.repo.owner.login+":")
-	pull, err := c.repo.openPull(c.token.actor, c.repo, in.Proposal)
+	c.in.Branch = strings.TrimPrefix(c.in.Head, c.repo.owner.login+":")
+	pull, err := c.repo.openPull(c.token.actor, c.repo, c.in.Proposal)
 	if err != nil {
 		return nil, err
 	}
@@ -54,16 +46,9 @@ func (c *call) getPull() (any, error) {
 }
 
 func (c *call) merge() (any, error) {
-	var in struct {
-		SHA    string
-		Method string `json:"merge_method"`
-	}
-	if err := c.read(&in); err != nil {
-		return nil, err
-	}
-	pull, method := c.issue, cmp.Or(in.Method, "merge")
+	pull, method := c.issue, cmp.Or(c.in.Method, "merge")
 	switch {
-	case in.SHA != "" && in.SHA != pull.head:
+	case c.in.SHA != "" && c.in.SHA != pull.head:
 		return nil, refuse(http.StatusConflict, "Head branch was modified. Review and try the merge again.")
 	case !slices.Contains(c.repo.mergeMethods, method):
 		name := map[string]string{"merge": "Merge commits", "squash": "Squash merges", "rebase": "Rebase merges"}[method]
@@ -93,14 +78,14 @@ func (c *call) listInline() (any, error) {
 }
 
 func (c *call) createReply() (any, error) {
-	var in struct{ Body string }
-	root := find(c.issue.inline(), func(m *comment) bool { return m.id == c.id(1) && m.root == nil })
-	if err := c.read(&in); err != nil || root == nil {
-		return nil, cmp.Or(err, notFound())
-	} else if err := checkBody(in.Body); err != nil {
+	root := githost.Find(c.issue.inline(), func(m *comment) bool { return m.id == c.id(1) && m.root == nil })
+	if root == nil {
+		return nil, notFound()
+	}
+	if err := checkBody(c.in.Body); err != nil {
 		return nil, err
 	}
-	return c.commentJSON(c.repo.reply(c.token.actor, c.issue, root, in.Body)), nil
+	return c.commentJSON(c.repo.reply(c.token.actor, c.issue, root, c.in.Body)), nil
 }
 
 func (c *call) reviewJSON(v *review) object { return c.repo.reviewJSON(c.issue, v) }
@@ -108,19 +93,11 @@ func (c *call) reviewJSON(v *review) object { return c.repo.reviewJSON(c.issue, 
 func (c *call) listReviews() (any, error) { return page(c, "page", c.issue.reviews, c.reviewJSON), nil }
 
 func (c *call) createReview() (any, error) {
-	var in struct {
-		Body, Event string
-		Commit      string `json:"commit_id"`
-		Comments    []note
-	}
-	if err := c.read(&in); err != nil {
-		return nil, err
-	}
-	state := map[string]string{"": "PENDING", "APPROVE": "APPROVED", "REQUEST_CHANGES": "CHANGES_REQUESTED", "COMMENT": "COMMENTED"}[in.Event]
-	if state == "" || (in.Body == "" && state != "APPROVED" && state != "PENDING") {
+	state := map[string]string{"": "PENDING", "APPROVE": "APPROVED", "REQUEST_CHANGES": "CHANGES_REQUESTED", "COMMENT": "COMMENTED"}[c.in.Event]
+	if state == "" || (c.in.Body == "" && state != "APPROVED" && state != "PENDING") {
 		return nil, unprocessable("The event is unknown or needs a body")
 	}
-	made, err := c.repo.addReview(c.token.actor, c.issue, state, cmp.Or(in.Commit, c.issue.head), in.Body, in.Comments)
+	made, err := c.repo.addReview(c.token.actor, c.issue, state, cmp.Or(c.in.Commit, c.issue.head), c.in.Body, c.in.Comments)
 	if err != nil {
 		return nil, err
 	}
@@ -128,7 +105,7 @@ func (c *call) createReview() (any, error) {
 }
 
 func (c *call) review() *review {
-	return find(c.issue.reviews, func(v *review) bool { return v.id == c.id(1) })
+	return githost.Find(c.issue.reviews, func(v *review) bool { return v.id == c.id(1) })
 }
 
 func (c *call) getReview() (any, error) {

@@ -4,6 +4,8 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+
+	"github.com/snodo-bot/snodo-bot/providers/providertest/githost"
 )
 
 func (c *call) getRepo() (any, error) {
@@ -68,53 +70,39 @@ func (c *call) getFile() (any, error) {
 }
 
 func (c *call) createCommit() (any, error) {
-	var in struct {
-		Message, Tree                string
-		Parents                      []string
-		Author, Committer, Signature any
-	}
-	if err := c.read(&in); err != nil {
-		return nil, err
-	}
-	args := []string{"commit-tree", "-m", in.Message}
-	for _, parent := range in.Parents {
+	args := []string{"commit-tree", "-m", c.in.Message}
+	for _, parent := range c.in.Parents {
 		args = append(args, "-p", parent)
 	}
 	author := object{"name": c.token.actor.login, "email": text(c.token.actor.id) + "+" + c.token.actor.login + "@users.noreply.127.0.0.1", "date": now()}
-	commit, err := c.repo.git.GitAs(c.token.actor.login, author["email"].(string), append(args, "--end-of-options", in.Tree)...)
+	commit, err := c.repo.git.GitAs(c.token.actor.login, author["email"].(string), append(args, "--end-of-options", c.in.Tree)...)
 	if err != nil {
 		return nil, refuse(http.StatusUnprocessableEntity, "Tree or parent SHA does not exist")
 	}
-	c.repo.verified[commit] = c.token.installation != nil && in.Author == nil && in.Committer == nil && in.Signature == nil
+	c.repo.verified[commit] = c.token.installation != nil && c.in.Author == nil && c.in.Committer == nil && c.in.Signature == nil
 	web := c.server.URL + "/" + c.repo.path()
 	return object{
-		"sha": commit, "node_id": "C_" + commit, "message": in.Message, "tree": object{"sha": in.Tree, "url": web},
-		"parents":      each(in.Parents, func(parent string) object { return object{"sha": parent}.all(web, "url html_url") }),
+		"sha": commit, "node_id": "C_" + commit, "message": c.in.Message, "tree": object{"sha": c.in.Tree, "url": web},
+		"parents":      each(c.in.Parents, func(parent string) object { return object{"sha": parent}.all(web, "url html_url") }),
 		"verification": verification(c.repo.verified[commit]),
 	}.all(web, "url html_url").all(author, "author committer"), nil
 }
 
 func (c *call) createLabel() (any, error) {
-	var in struct{ Name string }
-	if err := c.read(&in); err != nil {
-		return nil, err
-	} else if c.repo.labels[in.Name] != 0 {
+	if c.repo.labels[c.in.Name] != 0 {
 		return nil, refuse(http.StatusUnprocessableEntity, "Validation Failed", object{"resource": "Label", "field": "name", "code": "already_exists"})
 	}
-	c.repo.labels[in.Name] = c.server.nextID()
-	return c.repo.labelJSON(in.Name), nil
+	c.repo.labels[c.in.Name] = c.server.nextID()
+	return c.repo.labelJSON(c.in.Name), nil
 }
 
 func (c *call) getIssue() (any, error) { return c.repo.issueJSON(c.issue), nil }
 
 func (c *call) addLabels() (any, error) {
-	var in struct{ Labels []string }
-	if err := c.read(&in); err != nil {
-		return nil, err
-	} else if !c.repo.canWrite(c.token.actor) {
+	if !c.repo.canWrite(c.token.actor) {
 		return nil, refuse(http.StatusForbidden, "Must have admin rights to Repository.")
 	}
-	for _, name := range in.Labels {
+	for _, name := range c.in.Labels {
 		c.repo.label(c.token.actor, c.issue, name)
 	}
 	return each(c.issue.labels, c.repo.labelJSON), nil
@@ -127,11 +115,7 @@ func (c *call) listComments() (any, error) {
 }
 
 func (c *call) createComment() (any, error) {
-	var in struct{ Body string }
-	if err := c.read(&in); err != nil {
-		return nil, err
-	}
-	made, err := c.repo.addComment(c.token.actor, c.issue, in.Body)
+	made, err := c.repo.addComment(c.token.actor, c.issue, c.in.Body)
 	if err != nil {
 		return nil, err
 	}
@@ -142,7 +126,7 @@ func (c *call) createComment() (any, error) {
 func (c *call) comment() (*comment, error) {
 	inline := strings.Contains(c.pattern, "/pulls/")
 	for _, c.issue = range c.repo.issues {
-		if found := find(c.issue.comments, func(m *comment) bool { return m.id == c.id(len(c.args)-1) && (m.review != nil) == inline }); found != nil {
+		if found := githost.Find(c.issue.comments, func(m *comment) bool { return m.id == c.id(len(c.args)-1) && (m.review != nil) == inline }); found != nil {
 			return found, nil
 		}
 	}
@@ -158,18 +142,12 @@ func (c *call) getComment() (any, error) {
 }
 
 func (c *call) editComment() (any, error) {
-	var in struct{ Body string }
 	found, err := c.comment()
-	if err == nil {
-		err = c.read(&in)
-	}
-	if err == nil {
-		err = c.repo.editComment(c.token.actor, c.issue, found, in.Body)
-	}
 	if err != nil {
 		return nil, err
 	}
-	return c.commentJSON(found), nil
+	err = c.repo.editComment(c.token.actor, c.issue, found, c.in.Body)
+	return c.commentJSON(found), err
 }
 
 func (r *Repo) editComment(who *account, i *issue, edited *comment, body string) error {
@@ -183,11 +161,7 @@ func (r *Repo) editComment(who *account, i *issue, edited *comment, body string)
 }
 
 func (c *call) react() (any, error) {
-	var in struct{ Content string }
-	if err := c.read(&in); err != nil {
-		return nil, err
-	}
-	made := reaction{author: c.token.actor.id, content: in.Content}
+	made := reaction{author: c.token.actor.id, content: c.in.Content}
 	if c.issue == nil {
 		found, err := c.comment()
 		if err != nil {
@@ -200,5 +174,5 @@ func (c *call) react() (any, error) {
 	} else {
 		c.issue.reactions = append(c.issue.reactions, made)
 	}
-	return object{"id": c.server.nextID(), "node_id": "REA", "user": c.server.userJSON(c.token.actor), "content": in.Content, "created_at": now()}, nil
+	return object{"id": c.server.nextID(), "node_id": "REA", "user": c.server.userJSON(c.token.actor), "content": c.in.Content, "created_at": now()}, nil
 }

@@ -67,34 +67,26 @@ func (s *Server) checkJWT(signed string) error {
 }
 
 func (c *call) createToken() (any, error) {
-	var in struct {
-		Repositories []string
-		IDs          []int64 `json:"repository_ids"`
-		Permissions  map[string]string
-	}
-	if err := c.read(&in); err != nil {
-		return nil, err
-	}
 	s := c.server
 	made := &token{actor: s.account(botLogin), permissions: s.app.Permissions, expires: now().Add(time.Hour)}
-	if made.installation = find(s.installations, func(i *installation) bool { return i.id == c.id(0) }); made.installation == nil {
+	if made.installation = githost.Find(s.installations, func(i *installation) bool { return i.id == c.id(0) }); made.installation == nil {
 		return nil, notFound()
 	}
 	for _, repo := range s.repos {
-		if repo.installation == made.installation && (slices.Contains(in.IDs, repo.id) || slices.Contains(in.Repositories, repo.name)) {
+		if repo.installation == made.installation && (slices.Contains(c.in.IDs, repo.id) || slices.Contains(c.in.Repositories, repo.name)) {
 			made.repos = append(made.repos, repo)
 		}
 	}
-	if len(made.repos) != len(in.IDs)+len(in.Repositories) {
+	if len(made.repos) != len(c.in.IDs)+len(c.in.Repositories) {
 		return nil, refuse(http.StatusUnprocessableEntity, "There is at least one repository that does not exist or is not accessible to the parent installation.")
 	}
-	for name, level := range in.Permissions {
+	for name, level := range c.in.Permissions {
 		if !made.may(nil, name+":"+level) {
 			return nil, refuse(http.StatusUnprocessableEntity, "The permissions requested are not granted to this installation.")
 		}
 	}
-	if in.Permissions != nil {
-		made.permissions = in.Permissions
+	if c.in.Permissions != nil {
+		made.permissions = c.in.Permissions
 	}
 	secret := fmt.Sprintf("ghs_%d_%s.%s-%s", appID, rand.Text(), rand.Text(), rand.Text())
 	s.tokens[secret] = made

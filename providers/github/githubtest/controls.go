@@ -55,13 +55,6 @@ func (r *Repo) Uninstall() {
 	r.installation = nil
 }
 
-// SetRole gives a person "admin", "write", "read" or "none".
-func (r *Repo) SetRole(who stage.Person, role string) {
-	defer r.server.lock()()
-	r.server.account(who)
-	r.roles[who] = role
-}
-
 // ExhaustRateLimit uses up the quota of the repository's installation for a while.
 func (r *Repo) ExhaustRateLimit(span time.Duration) {
 	defer r.server.lock()()
@@ -90,7 +83,7 @@ func (r *Repo) RequireMergeQueue() {
 func (r *Repo) QueueMerge(who stage.Person, change providers.Thread) string {
 	defer r.server.lock()()
 	head, err := r.enqueue(r.server.account(who), r.find(change))
-	check(r.t, err)
+	stage.Check(r.t, err)
 	return head
 }
 
@@ -117,7 +110,7 @@ func (r *Repo) ReportStatus(commit, context, state, description string) {
 func (r *Repo) EditComment(who stage.Person, thread providers.Thread, id, body string) {
 	defer r.server.lock()()
 	i := r.find(thread)
-	check(r.t, r.editComment(r.server.account(who), i, find(i.topLevel(), func(c *comment) bool { return text(c.id) == id }), body))
+	stage.Check(r.t, r.editComment(r.server.account(who), i, githost.Find(i.topLevel(), func(c *comment) bool { return text(c.id) == id }), body))
 }
 
 // Verified reports whether GitHub shows the commit as Verified.

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/snodo-bot/snodo-bot/providers/providertest/githost"
 )
 
 type variables struct {
@@ -15,14 +17,7 @@ type variables struct {
 // graphql knows the provider's few operations by name; it runs no query language.
 // Like GitHub, it reports failures with status 200.
 func (c *call) graphql() (any, error) {
-	var in struct {
-		Query     string
-		Variables variables
-	}
-	if err := c.read(&in); err != nil {
-		return nil, err
-	}
-	vars, asks := in.Variables, func(field string) bool { return strings.Contains(in.Query, field) }
+	vars, asks := c.in.Variables, func(field string) bool { return strings.Contains(c.in.Query, field) }
 	var thread *comment
 	target := c.server.findRepo(vars.Owner + "/" + vars.Name)
 	for _, repo := range c.server.repos {
@@ -31,7 +26,7 @@ func (c *call) graphql() (any, error) {
 			c.repo = repo
 		}
 		for _, pull := range repo.issues {
-			root := find(pull.comments, func(m *comment) bool { return "PRRT_"+text(m.id) == vars.ID })
+			root := githost.Find(pull.comments, func(m *comment) bool { return "PRRT_"+text(m.id) == vars.ID })
 			if pull.source != nil && (root != nil || "I_"+text(pull.id) == vars.ID || (named && pull.number == vars.Number)) {
 				c.repo, c.issue, thread = repo, pull, root
 			}

@@ -9,8 +9,6 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/bluekeyes/go-gitdiff/gitdiff"
-
 	"github.com/snodo-bot/snodo-bot/providers"
 	"github.com/snodo-bot/snodo-bot/providers/providertest/githost"
 )
@@ -99,18 +97,16 @@ func (r *Repo) reply(who *account, pull *issue, root *comment, body string) *com
 }
 
 func (r *Repo) inDiff(pull *issue, commit string, notes []note) bool {
-	diff, _ := r.git.Diff(r.git.Head(pull.base), commit) // No diff holds no line.
-	files, _, _ := gitdiff.Parse(strings.NewReader(diff))
-	return !slices.ContainsFunc(notes, func(n note) bool {
-		file := find(files, func(f *gitdiff.File) bool { return cmp.Or(f.NewName, f.OldName) == n.Path })
-		return file == nil || !slices.ContainsFunc(file.TextFragments, func(hunk *gitdiff.TextFragment) bool {
-			first, count := hunk.NewPosition, hunk.NewLines
-			if n.Side == "LEFT" {
-				first, count = hunk.OldPosition, hunk.OldLines
-			}
-			return int64(n.Line) >= first && int64(n.Line) < first+count
-		})
-	})
+	lines := r.git.Lines(r.git.Head(pull.base), commit)
+	return !slices.ContainsFunc(notes, func(n note) bool { return !slices.ContainsFunc(lines, n.isOn) })
+}
+
+func (n note) isOn(line githost.Line) bool {
+	number := line.New
+	if n.Side == "LEFT" {
+		number = line.Old
+	}
+	return number > 0 && number == n.Line && cmp.Or(line.NewPath, line.OldPath) == n.Path
 }
 
 // mergeable applies the pull request's state and its base's rules.
@@ -159,7 +155,7 @@ func (r *Repo) enqueue(who *account, pull *issue) (string, error) {
 // closeLinked closes the issues that a pull request merged into the default branch says it fixes.
 func (r *Repo) closeLinked(who *account, pull *issue) {
 	for _, match := range regexp.MustCompile(`(?i)\b(?:close[sd]?|fix(?:e[sd])?|resolve[sd]?):? #(\d+)`).FindAllStringSubmatch(pull.body, -1) {
-		if linked := find(r.issues, func(i *issue) bool { return text(i.number) == match[1] && !i.closed }); linked != nil && pull.base == trunk {
+		if linked := githost.Find(r.issues, func(i *issue) bool { return text(i.number) == match[1] && !i.closed }); linked != nil && pull.base == trunk {
 			linked.closed = true
 			r.changed(who, linked, "closed", object{})
 		}

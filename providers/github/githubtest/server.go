@@ -80,9 +80,9 @@ func New(t stage.T) *Server {
 	s.app.Hook.URL, s.app.CallbackURLs = "", nil
 	var err error
 	s.key, err = rsa.GenerateKey(rand.Reader, 2048)
-	check(t, err)
+	stage.Check(t, err)
 	s.dir, err = os.MkdirTemp("", "githubtest")
-	check(t, err)
+	stage.Check(t, err)
 	for _, who := range []stage.Person{botLogin, stage.Maintainer, stage.Writer, stage.Colleague, stage.Reader} {
 		s.account(who)
 	}
@@ -138,7 +138,7 @@ func (s *Server) TerminalEnv(who stage.Person) []string {
 func (s *Server) NewRepo(t stage.T, files map[string]string) stage.Repo {
 	t.Helper()
 	git, err := githost.Init(filepath.Join(s.dir, rand.Text()), trunk, files)
-	check(t, err)
+	stage.Check(t, err)
 	defer s.lock()()
 	repo := s.addRepo(t, git, s.account(organisation), fmt.Sprintf("app-%d", len(s.repos)+1))
 	repo.installation = s.installationFor(repo.owner)
@@ -178,7 +178,7 @@ func (s *Server) account(who stage.Person) *account {
 }
 
 func (s *Server) installationFor(owner *account) *installation {
-	if found := find(s.installations, func(i *installation) bool { return i.owner == owner }); found != nil {
+	if found := githost.Find(s.installations, func(i *installation) bool { return i.owner == owner }); found != nil {
 		return found
 	}
 	made := &installation{id: s.nextID(), owner: owner}
@@ -197,24 +197,8 @@ func (s *Server) lock() func() {
 	return s.mu.Unlock
 }
 
-func check(t stage.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatalf("githubtest: %v", err)
-	}
-}
-
 // now is as coarse as GitHub's times.
 func now() time.Time { return time.Now().UTC().Truncate(time.Second) }
-
-func find[T any](items []*T, match func(*T) bool) *T {
-	for _, item := range items {
-		if match(item) {
-			return item
-		}
-	}
-	return nil
-}
 
 // each never returns nil, so that an empty list is not null in JSON.
 func each[T, U any](items []T, convert func(T) U) []U {

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/snodo-bot/snodo-bot/providers"
+	"github.com/snodo-bot/snodo-bot/providers/providertest/githost"
 	"github.com/snodo-bot/snodo-bot/providers/providertest/stage"
 )
 
@@ -82,7 +83,7 @@ func (r *Repo) Close(who stage.Person, thread providers.Thread) {
 func (r *Repo) Comment(who stage.Person, thread providers.Thread, body string) {
 	defer r.server.lock()()
 	_, err := r.addComment(r.server.account(who), r.find(thread), body)
-	check(r.t, err)
+	stage.Check(r.t, err)
 }
 
 // OpenChange opens a pull request from a branch of the repository.
@@ -102,7 +103,7 @@ func (r *Repo) fork(who stage.Person) *Repo {
 	defer r.server.lock()()
 	if r.forks[who] == nil {
 		git, err := r.git.Fork(filepath.Join(r.server.dir, rand.Text()))
-		check(r.t, err)
+		stage.Check(r.t, err)
 		fork := r.server.addRepo(r.t, git, r.server.account(who), r.name)
 		fork.parent, fork.roles, r.forks[who] = r, map[stage.Person]string{who: "admin"}, fork
 	}
@@ -112,7 +113,7 @@ func (r *Repo) fork(who stage.Person) *Repo {
 func (r *Repo) propose(who stage.Person, source *Repo, proposal providers.Proposal) providers.Thread {
 	defer r.server.lock()()
 	pull, err := r.openPull(r.server.account(who), source, proposal)
-	check(r.t, err)
+	stage.Check(r.t, err)
 	for _, label := range proposal.Labels {
 		r.label(pull.author, pull, label)
 	}
@@ -134,7 +135,7 @@ func (r *Repo) Review(who stage.Person, change providers.Thread, state providers
 	pull := r.find(change)
 	_, err := r.addReview(r.server.account(who), pull, strings.ToUpper(string(state)), pull.head, body,
 		each(notes, func(n providers.InlineNote) note { return note{Path: n.Path, Line: n.Line, Body: n.Body} }))
-	check(r.t, err)
+	stage.Check(r.t, err)
 }
 
 // Protect sets classic protection, past which only the maintainer can push.
@@ -198,11 +199,11 @@ func (r *Repo) Check(commit string) providers.Check {
 }
 
 func (r *Repo) ownCheck(commit string) *checkRun {
-	return find(r.latest(commit, func(run *checkRun) bool { return run.app == appID }), func(run *checkRun) bool { return run.Name == providers.Name })
+	return githost.Find(r.latest(commit, func(run *checkRun) bool { return run.app == appID }), func(run *checkRun) bool { return run.Name == providers.Name })
 }
 
 func (r *Repo) find(thread providers.Thread) *issue {
-	found := find(r.issues, func(i *issue) bool { return i.thread() == thread })
+	found := githost.Find(r.issues, func(i *issue) bool { return i.thread() == thread })
 	if found == nil {
 		r.t.Fatalf("githubtest: %s has no thread %+v", r.path(), thread)
 	}

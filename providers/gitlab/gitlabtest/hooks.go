@@ -10,6 +10,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/snodo-bot/snodo-bot/providers/providertest/githost"
 )
 
 type hook struct {
@@ -20,7 +22,7 @@ type hook struct {
 func (h *hook) json() object { return object{"id": h.id, "url": h.url} }
 
 func (c call) saveHook() any {
-	saved := find(c.hooks, func(h *hook) bool { return strconv.Itoa(h.id) == c.PathValue("hook") })
+	saved := githost.Find(c.hooks, func(h *hook) bool { return strconv.Itoa(h.id) == c.PathValue("hook") })
 	if saved == nil && c.Method == http.MethodPut {
 		return notFound()
 	}

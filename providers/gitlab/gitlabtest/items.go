@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/snodo-bot/snodo-bot/providers"
+	"github.com/snodo-bot/snodo-bot/providers/providertest/githost"
 )
 
 // item is an issue or a merge request. Each kind is numbered on its own.
@@ -32,7 +33,7 @@ type item struct {
 }
 
 func (p *Project) find(thread providers.Thread) *item {
-	return find(p.items, func(i *item) bool { return i.Thread == thread })
+	return githost.Find(p.items, func(i *item) bool { return i.Thread == thread })
 }
 
 func (p *Project) add(who *user, change bool, title string) *item {
@@ -158,7 +159,7 @@ func (i *item) close(who *user) {
 }
 
 func (p *Project) propose(who *user, source *Project, proposal providers.Proposal) (*item, *refusal) {
-	twin := find(p.items, func(i *item) bool {
+	twin := githost.Find(p.items, func(i *item) bool {
 		return i.state == "opened" && i.source == source && i.branch == proposal.Branch && i.base == proposal.Base
 	})
 	head := source.git.Head(proposal.Branch)

@@ -1,6 +1,7 @@
 package gitlabtest
 
 import (
+	"cmp"
 	"fmt"
 	"net/http"
 	"regexp"
@@ -9,7 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/bluekeyes/go-gitdiff/gitdiff"
+	"github.com/snodo-bot/snodo-bot/providers/providertest/githost"
 )
 
 const maxNote = 1_000_000
@@ -102,7 +103,7 @@ func (c call) discussions() any {
 }
 
 func (c call) pathNote() *note {
-	return find(c.item.notes, func(n *note) bool {
+	return githost.Find(c.item.notes, func(n *note) bool {
 		return strconv.Itoa(n.id) == c.PathValue("note") || n.discussion == c.PathValue("discussion")
 	})
 }
@@ -173,27 +174,10 @@ func (i *item) shows(at position) bool {
 	if at.Type != "text" || at.Base != refs["base_sha"] || at.Start != refs["start_sha"] || at.Head != i.head || at.OldPath == "" {
 		return false
 	}
-	files, _, _ := gitdiff.Parse(strings.NewReader(i.diff()))
-	file := find(files, func(f *gitdiff.File) bool { return f.NewName == at.NewPath && (f.IsNew || f.OldName == at.OldPath) })
-	if file == nil {
-		return false
-	}
-	for _, hunk := range file.TextFragments {
-		nextOld, nextNew := int(hunk.OldPosition), int(hunk.NewPosition)
-		for _, line := range hunk.Lines {
-			var oldLine, newLine int
-			if line.Old() {
-				oldLine, nextOld = nextOld, nextOld+1
-			}
-			if line.New() {
-				newLine, nextNew = nextNew, nextNew+1
-			}
-			if oldLine == at.OldLine && newLine == at.NewLine {
-				return true
-			}
-		}
-	}
-	return false
+	return slices.ContainsFunc(i.project.git.Lines(i.base, i.head), func(line githost.Line) bool {
+		sameFile := line.NewPath == at.NewPath && cmp.Or(line.OldPath, at.OldPath) == at.OldPath
+		return sameFile && line.Old == at.OldLine && line.New == at.NewLine
+	})
 }
 
 func (c call) deleteDraft() any {

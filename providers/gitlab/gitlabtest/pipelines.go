@@ -6,6 +6,8 @@ import (
 	"net/http"
 	"slices"
 	"strconv"
+
+	"github.com/snodo-bot/snodo-bot/providers/providertest/githost"
 )
 
 type pipeline struct {
@@ -34,7 +36,7 @@ func (p *Project) newPipeline(sha, ref, source string) *pipeline {
 }
 
 func (i *item) headPipeline() *pipeline {
-	return find(i.source.pipelines, func(p *pipeline) bool { return p.request == i || p.sha == i.head && p.ref == i.branch })
+	return githost.Find(i.source.pipelines, func(p *pipeline) bool { return p.request == i || p.sha == i.head && p.ref == i.branch })
 }
 
 func (p *pipeline) status() string {
@@ -54,7 +56,7 @@ func (p *pipeline) json() object {
 }
 
 func (p *pipeline) job(name string) *job {
-	return find(p.jobs, func(j *job) bool { return j.name == name })
+	return githost.Find(p.jobs, func(j *job) bool { return j.name == name })
 }
 
 // set replaces the job of that name, and sends the webhooks.
@@ -95,7 +97,7 @@ func (c call) listStatuses() any {
 
 func (c call) trace() any {
 	for _, p := range c.pipelines {
-		if found := find(p.jobs, func(j *job) bool { return strconv.Itoa(j.id) == c.PathValue("job") && !j.external }); found != nil {
+		if found := githost.Find(p.jobs, func(j *job) bool { return strconv.Itoa(j.id) == c.PathValue("job") && !j.external }); found != nil {
 			return found.log
 		}
 	}
@@ -109,7 +111,7 @@ func (p *Project) branchWith(commit string) string {
 
 func (c call) createStatus() any {
 	in, sha := c.in, c.PathValue("sha")
-	joined := find(c.pipelines, func(p *pipeline) bool {
+	joined := githost.Find(c.pipelines, func(p *pipeline) bool {
 		return p.sha == sha && cmp.Or(in.Ref, p.ref) == p.ref && cmp.Or(in.Pipeline, p.id) == p.id
 	})
 	switch {

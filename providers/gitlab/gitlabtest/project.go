@@ -36,10 +36,7 @@ type Project struct {
 	ciConfig                                      string
 }
 
-func (p *Project) lock() (unlock func()) {
-	p.server.mu.Lock()
-	return p.server.mu.Unlock
-}
+func (p *Project) lock() (unlock func()) { return p.server.lock() }
 
 func (p *Project) as(who stage.Person) *user { return p.server.byToken(token(who)) }
 
@@ -163,7 +160,7 @@ func (p *Project) fork(who stage.Person) *Project {
 	made := &Project{server: p.server, t: p.t, id: p.server.id(), path: name, owner: p.as(who), autoPipelines: p.autoPipelines}
 	var err error
 	made.git, err = p.git.Fork(filepath.Join(p.server.dir, strconv.Itoa(made.id)))
-	check(p.t, err)
+	stage.Check(p.t, err)
 	p.server.projects = append(p.server.projects, made)
 	return made
 }
@@ -222,59 +219,10 @@ func jobStates() map[providers.CheckState]string {
 // ReportCI sets a job in the commit's newest pipeline, which is started if need be.
 func (p *Project) ReportCI(commit, name string, state providers.CheckState, log string) {
 	defer p.lock()()
-	in := find(p.pipelines, func(each *pipeline) bool { return each.sha == commit })
+	in := githost.Find(p.pipelines, func(each *pipeline) bool { return each.sha == commit })
 	if in == nil {
 		in = p.newPipeline(commit, p.branchWith(commit), "push")
 	}
 	in.source = strings.Replace(in.source, "external", "push", 1) // as if it had been there first
 	in.set(p.as(stage.Maintainer), job{name: name, state: jobStates()[state], log: log})
-}
-
-// Comments lists a thread's top-level notes.
-func (p *Project) Comments(thread providers.Thread) (comments []providers.Comment) {
-	defer p.lock()()
-	for _, n := range p.item(thread).notes {
-		if !n.system && n.position == nil {
-			comments = append(comments, providers.Comment{ID: strconv.Itoa(n.id), Author: n.author.account(), Body: n.body, Created: n.created})
-		}
-	}
-	return comments
-}
-
-// Reactions counts the emoji on a thread and its notes.
-func (p *Project) Reactions(thread providers.Thread) int {
-	defer p.lock()()
-	return len(p.item(thread).awards)
-}
-
-// Changes lists every merge request, oldest first.
-func (p *Project) Changes() (changes []providers.ChangeRequest) {
-	defer p.lock()()
-	for _, i := range p.items {
-		if i.Change {
-			changes = append(changes, providers.ChangeRequest{
-				ID: i.ID, URL: i.url(), Reference: "!" + i.ID, Title: strings.TrimPrefix(i.title, "Draft: "), Body: i.body, Author: i.author.account(),
-				Labels: i.labels, Base: i.base, Branch: i.branch, Head: i.head, Ref: i.ref(),
-				Fork: i.source != p, Draft: i.draft(), Closed: i.state != "opened", Merged: i.state == "merged",
-			})
-		}
-	}
-	return changes
-}
-
-// Check is the bot's status in the commit's newest pipeline.
-func (p *Project) Check(commit string) providers.Check {
-	defer p.lock()()
-	in := find(p.pipelines, func(each *pipeline) bool { return each.sha == commit })
-	if in == nil || in.job(providers.Name) == nil {
-		return providers.Check{}
-	}
-	status := in.job(providers.Name)
-	shown := providers.Check{Head: commit, Branch: in.ref, State: providers.CheckWaiting, Title: status.description, URL: status.url}
-	for state, name := range jobStates() {
-		if name == status.state {
-			shown.State = state
-		}
-	}
-	return shown
 }

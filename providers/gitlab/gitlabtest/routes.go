@@ -8,25 +8,8 @@ import (
 	"time"
 
 	"github.com/snodo-bot/snodo-bot/providers"
+	"github.com/snodo-bot/snodo-bot/providers/providertest/githost"
 )
-
-// input is every field that a write may carry.
-type input struct {
-	Name, Title, Description, Labels, Body, Note string
-	State, Ref, SHA, URL, Token, Query           string
-	Resolved                                     bool
-	Position                                     *position
-	Variables                                    struct{ Path, IID string }
-
-	Source        string `json:"source_branch"`
-	Target        string `json:"target_branch"`
-	Reviewers     *[]int `json:"reviewer_ids"`
-	ReviewerState string `json:"reviewer_state"`
-	AutoMerge     bool   `json:"auto_merge"`
-	TargetURL     string `json:"target_url"`
-	Pipeline      int    `json:"pipeline_id"`
-	SigningToken  string `json:"signing_token"`
-}
 
 func (s *Server) routes() http.Handler {
 	mux := http.NewServeMux()
@@ -119,7 +102,7 @@ func protection(branch string) object {
 }
 
 func (c call) member() any {
-	found := find(c.server.users, func(u *user) bool { return strconv.Itoa(u.ID) == c.PathValue("user") })
+	found := githost.Find(c.server.users, func(u *user) bool { return strconv.Itoa(u.ID) == c.PathValue("user") })
 	if found == nil {
 		return notFound()
 	}

@@ -5,7 +5,6 @@
 package gitlabtest
 
 import (
-	"encoding/json"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -76,7 +75,7 @@ type Server struct {
 func New(t stage.T) *Server {
 	t.Helper()
 	dir, err := os.MkdirTemp("", "gitlab")
-	check(t, err)
+	stage.Check(t, err)
 	s := &Server{dir: dir, lastID: 100}
 	add := func(role int, people ...stage.Person) {
 		for _, who := range people {
@@ -122,16 +121,20 @@ func (s *Server) TerminalEnv(who stage.Person) []string {
 // NewRepo returns a *Project.
 func (s *Server) NewRepo(t stage.T, files map[string]string) stage.Repo {
 	t.Helper()
-	s.mu.Lock()
-	defer s.mu.Unlock()
+	defer s.lock()()
 	p := &Project{server: s, t: t, id: s.id()}
 	p.path = fmt.Sprintf("%s/shop-%d", Group, p.id)
 	var err error
 	p.git, err = githost.Init(filepath.Join(s.dir, strconv.Itoa(p.id)), trunk, files)
-	check(t, err)
+	stage.Check(t, err)
 	_, p.autoPipelines = files[".gitlab-ci.yml"]
 	s.projects = append(s.projects, p)
 	return p
+}
+
+func (s *Server) lock() (unlock func()) {
+	s.mu.Lock()
+	return s.mu.Unlock
 }
 
 func (s *Server) id() int {
@@ -151,16 +154,15 @@ func (s *Server) now() time.Time {
 }
 
 func (s *Server) byToken(secret string) *user {
-	return find(s.users, func(u *user) bool { return token(stage.Person(u.Username)) == secret })
+	return githost.Find(s.users, func(u *user) bool { return token(stage.Person(u.Username)) == secret })
 }
 
 func (s *Server) project(idOrPath string) *Project {
-	return find(s.projects, func(p *Project) bool { return strconv.Itoa(p.id) == idOrPath || p.path == idOrPath })
+	return githost.Find(s.projects, func(p *Project) bool { return strconv.Itoa(p.id) == idOrPath || p.path == idOrPath })
 }
 
 func (s *Server) gitAccess(path, name, password string) (githost.Access, bool) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
+	defer s.lock()()
 	who, p := s.byToken(password), s.project(path)
 	if who == nil || name == "" || p == nil {
 		return githost.Access{}, who != nil && name != ""
@@ -178,8 +180,7 @@ func (s *Server) gitAccess(path, name, password string) (githost.Access, bool) {
 			return ""
 		},
 		Pushed: func(moves []githost.RefChange) {
-			s.mu.Lock()
-			defer s.mu.Unlock()
+			defer s.lock()()
 			for _, move := range moves {
 				if branch, found := strings.CutPrefix(move.Ref, "refs/heads/"); found && move.New != "" {
 					p.pushed(who, branch, move.New)
@@ -187,113 +188,4 @@ func (s *Server) gitAccess(path, name, password string) (githost.Access, bool) {
 			}
 		},
 	}, true
-}
-
-// object is JSON of no type.
-type object = map[string]any
-
-// refusal is an answer other than success.
-type refusal struct {
-	status  int
-	message any
-}
-
-func notFound() refusal { return refusal{http.StatusNotFound, "404 Not found"} }
-
-// call is one request, with what its path names.
-type call struct {
-	*http.Request
-	*Project
-	who  *user
-	item *item
-	in   input
-}
-
-// handle adds a route that takes a role. Its handler returns a refusal, a status, text, a list to page, or JSON.
-func (s *Server) handle(mux *http.ServeMux, pattern string, role int, handler func(call) any) {
-	mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
-		c := call{Request: r, who: s.byToken(strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer "))}
-		malformed := r.ContentLength > 0 && json.NewDecoder(r.Body).Decode(&c.in) != nil
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		if c.Project = s.project(r.PathValue("project")); c.Project != nil {
-			c.item = c.find(providers.Thread{ID: r.PathValue("iid"), Change: strings.Contains(pattern, "/merge_requests/")})
-		}
-		switch {
-		case c.who == nil:
-			answer(w, r, refusal{http.StatusUnauthorized, "401 Unauthorized"})
-		case r.PathValue("project") != "" && c.Project == nil, r.PathValue("iid") != "" && c.item == nil:
-			answer(w, r, notFound())
-		case c.who.role < role:
-			answer(w, r, refusal{http.StatusForbidden, "403 Forbidden"})
-		case malformed:
-			answer(w, r, refusal{http.StatusBadRequest, "400 Bad request"})
-		default:
-			answer(w, r, handler(c))
-		}
-	})
-}
-
-func answer(w http.ResponseWriter, r *http.Request, result any) {
-	status := http.StatusOK
-	if r.Method == http.MethodPost {
-		status = http.StatusCreated
-	}
-	switch value := result.(type) {
-	case int:
-		w.WriteHeader(value)
-		return
-	case string:
-		_, _ = w.Write([]byte(value))
-		return
-	case refusal:
-		status, result = value.status, object{"message": value.message}
-	case []object:
-		size, page := min(number(r, "per_page", 20), 100), number(r, "page", 1)
-		if page*size < len(value) {
-			w.Header().Set("X-Next-Page", strconv.Itoa(page+1))
-		}
-		result = append([]object{}, value[min((page-1)*size, len(value)):min(page*size, len(value))]...)
-	}
-	w.Header().Set("Content-Type", "application/json")
-	w.WriteHeader(status)
-	_ = json.NewEncoder(w).Encode(result)
-}
-
-func number(r *http.Request, name string, otherwise int) int {
-	if value, err := strconv.Atoi(r.URL.Query().Get(name)); err == nil && value > 0 {
-		return value
-	}
-	return otherwise
-}
-
-func find[T any](among []*T, wanted func(*T) bool) *T {
-	if i := slices.IndexFunc(among, wanted); i >= 0 {
-		return among[i]
-	}
-	return nil
-}
-
-// each renders a list, less the members for which render gives nil.
-func each[T any](members []T, render func(T) object) (rendered []object) {
-	for _, member := range members {
-		if one := render(member); one != nil {
-			rendered = append(rendered, one)
-		}
-	}
-	return rendered
-}
-
-func when(wanted bool, value object) object {
-	if wanted {
-		return value
-	}
-	return nil
-}
-
-func check(t stage.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatalf("gitlab double: %v", err)
-	}
 }

@@ -119,11 +119,6 @@ func (r *Repo) SetRef(ref, commit string, source *Repo) error {
 	return nil
 }
 
-// Diff is the change from the merge base of the two revisions to head.
-func (r *Repo) Diff(base, head string) (string, error) {
-	return r.run(nil, "diff", "--find-renames", "--end-of-options", base+"..."+head)
-}
-
 // MergeCommit makes the commit that would merge head into the branch, and moves
 // no ref. A squash has the branch as its only parent.
 func (r *Repo) MergeCommit(branch, head, message string, squash bool) (string, error) {

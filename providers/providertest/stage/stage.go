@@ -11,6 +11,14 @@ type T interface {
 	Cleanup(func())
 }
 
+// Check ends the test if an action on the stage failed.
+func Check(t T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatalf("on the code host: %v", err)
+	}
+}
+
 // Person is the login of an account that every stage has.
 type Person string
 

@@ -7,8 +7,6 @@ import (
 	"github.com/snodo-bot/snodo-bot/providers/providertest/stage"
 )
 
-// This file is what only GitLab's stage can do.
-
 // QuickActions names every quick action that any text has run, in order.
 func (p *Project) QuickActions() []string {
 	defer p.lock()()
@@ -45,7 +43,7 @@ func (p *Project) MergedResults(change providers.Thread) string {
 	defer p.lock()()
 	i := p.item(change)
 	commit, err := p.git.MergeCommit(i.base, i.head, "Trial merge", false)
-	check(p.t, err)
+	stage.Check(p.t, err)
 	p.newPipeline(commit, "refs/merge-requests/"+i.ID+"/merge", "merge_request_event").request = i
 	return commit
 }
