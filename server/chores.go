@@ -50,7 +50,7 @@ func (s *Server) repeat(ctx context.Context, what string, interval time.Duration
 		s.Log.Warn().Err(err).Msg("could not " + what)
 		wait, retry = retry, min(2*retry, interval)
 		if failure, ok := errors.AsType[*providers.ProviderError](err); ok {
-			wait = max(wait, failure.RetryAfter)
+			wait = max(wait, min(failure.RetryAfter, interval))
 		}
 	}
 }

@@ -130,6 +130,14 @@ func TestRateLimitHoldsUpNoOtherInstallation(t *testing.T) {
 	other.Hear(other.Ask("Change the app", task), "Opened")
 	assert.Empty(t, w.Changes())
 	assert.Less(t, calls.Load(), int32(20), "only calls that were on their way reach a host that has said to wait")
+
+	// Nor after a restart, with events missed in both.
+	w.Server.Kill()
+	w.Ask("Missed", task)
+	missed := other.Ask("Missed", "WRITE app.txt: again")
+	w.delivered()
+	w.Server.Start()
+	other.Hear(missed, "Opened")
 }
 
 func TestSlowRateLimitLifts(t *testing.T) {

@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"net/http"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -25,6 +26,9 @@ import (
 
 // From this many kills on, the test goes on until it has killed at every boundary.
 const thorough = 200
+
+// followsVerdicts matches the writes that the bot makes only once its judges have answered.
+var followsVerdicts = regexp.MustCompile(`refs/heads|POST .*/(reviews|draft_notes)$`)
 
 type double func(*testing.T) (stage.Host, *githost.Traffic)
 
@@ -51,6 +55,8 @@ func TestSlowKills(t *testing.T) {
 			k.armed = true
 			for round := 1; k.kills < kills/2 || k.thorough && len(k.left()) > 0; round++ {
 				require.Less(t, round, kills, "never reached %q", k.left())
+				// Some boundaries depend on timing, so one is owed only while it keeps coming up.
+				maps.DeleteFunc(k.spared, func(_ string, spared bool) bool { return spared })
 				t.Run(fmt.Sprint(round), func(t *testing.T) { assert.Equal(t, want, k.tell(t, host)) })
 			}
 			t.Logf("%d kills, %d of them at random; %d of %d boundaries; slowest resumption %s",
@@ -88,12 +94,12 @@ func (k *killer) locked(do func()) {
 func (k *killer) tell(t *testing.T, double double) []string {
 	host, traffic := double(t)
 	w := newWorld(t, host, rig.Protocol)
-	k.world, k.victim, k.ledger = w, w.Server.Process, &ledger{t: t, paid: map[string]payment{}}
+	k.world, k.victim, k.ledger = w, w.Server.Process, &ledger{t: t, paid: map[string]*payment{}}
 	if k.armed {
 		traffic.Inject(githost.Faults{Seed: k.random.Uint64(), Errors: 0.02, RateLimits: 0.005, Drops: 0.1})
 	}
 	w.Play(func(call llmtest.Call) llmtest.Reply {
-		k.locked(func() { k.ledger.called(call, k.kills) })
+		k.locked(func() { k.ledger.called(call) })
 		return rig.Script(call)
 	})
 	w.gate.set(k.guard)
@@ -107,7 +113,7 @@ func (k *killer) play(act string, command func()) {
 	server := k.world.Server
 	var moment time.Time
 	k.locked(func() {
-		if k.act = act; k.armed && k.random.IntN(3) == 0 {
+		if k.act = act; k.armed && k.random.IntN(2) == 0 {
 			moment = time.Now().Add(time.Duration(k.random.Int64N(int64(time.Second))))
 		}
 	})
@@ -150,17 +156,15 @@ func (k *killer) restart() {
 func (k *killer) guard(p passage) int {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	if p.toGit() && strings.Contains(p.body, "refs/heads/") && p.writes() {
-		k.ledger.moveOn("push")
+	if p.writes() && followsVerdicts.MatchString(p.name()) {
+		k.ledger.moveOn("")
 	}
 	name := k.act + ": " + p.name()
+	if _, known := k.spared[name]; !known && k.act != "" && (p.toModel() || p.writes()) {
+		k.spared[name] = true
+	}
 	switch {
-	case k.act == "":
-	case !k.armed:
-		// Whether progress is shown depends on timing, and the rest happens every time.
-		if p.toModel() || p.writes() {
-			k.spared[name] = true
-		}
+	case k.act == "" || !k.armed:
 	case k.spared[name] && (k.thorough || k.random.IntN(3) == 0) && k.kill(name):
 		k.spared[name] = false
 		return cut
@@ -184,37 +188,35 @@ func (k *killer) kill(when string) bool {
 	return true
 }
 
-// ledger allows a conversation with the model to begin again only if a kill cut
-// it short. One that the bot has moved on from was finished.
+// ledger lets a conversation with the model begin again only until the bot has
+// moved on from it. That is how a finished step looks from outside.
 type ledger struct {
 	t    *testing.T
-	paid map[string]payment
+	paid map[string]*payment
 }
 
 type payment struct {
 	role     string
-	kills    int
 	finished bool
 }
 
-func (l *ledger) called(call llmtest.Call, kills int) {
-	role := "judge"
+func (l *ledger) called(call llmtest.Call) {
+	role := "verdict"
 	if rig.IsCoder(call) {
-		role = "coder"
+		role = "attempt"
 	}
 	if l.moveOn(role); call.Turn() > 1 {
 		return
 	}
-	// A call that was on its way at one kill may arrive after it, so only finished ones are counted strictly.
-	if before, again := l.paid[call.Text()]; again && before.finished {
-		l.t.Errorf("a finished %s was paid for again, %d kills later:\n%s", role, kills-before.kills, call.Last().Text)
+	if before := l.paid[call.Text()]; before != nil && before.finished {
+		l.t.Errorf("a finished %s was paid for again:\n%s", role, call.Last().Text)
 	}
-	l.paid[call.Text()] = payment{role: role, kills: kills}
+	l.paid[call.Text()] = &payment{role: role}
 }
 
+// moveOn finishes every conversation in another role.
 func (l *ledger) moveOn(role string) {
-	for text, each := range l.paid {
+	for _, each := range l.paid {
 		each.finished = each.finished || each.role != role
-		l.paid[text] = each
 	}
 }

@@ -76,7 +76,7 @@ func TestSlowUsageIsLevel(t *testing.T) {
 			metric(t, w.Server, "go_memstats_next_gc_bytes") / 1e6, metric(t, w.Server, "process_resident_memory_bytes") / 1e6,
 			metric(t, w.Server, "go_goroutines"), metric(t, w.Server, "process_open_fds"), float64(len(checkouts)),
 		})
-		t.Logf("after %d runs: %+.0f", asked*2, samples[len(samples)-1])
+		t.Logf("after %d runs: %+.4v", asked*2, samples[len(samples)-1])
 	}
 	for _, repo := range repos {
 		for _, change := range repo.Changes() {

@@ -72,11 +72,15 @@ func (c *Connection) Identity(ctx context.Context) (providers.Identity, error) {
 	if err != nil {
 		return providers.Identity{}, fail(op, err)
 	}
-	reader := c.site.client(fixed(pass{}))
-	if len(readers) > 0 {
-		reader = c.reader(readers[0])
+	var bot *gh.User
+	if len(readers) == 0 {
+		bot, _, err = c.site.client(fixed(pass{})).Users.Get(ctx, app.GetSlug()+"[bot]")
 	}
-	bot, _, err := reader.Users.Get(ctx, app.GetSlug()+"[bot]")
+	for _, id := range readers {
+		if bot, _, err = c.reader(id).Users.Get(ctx, app.GetSlug()+"[bot]"); !providers.Is(err, providers.RateLimited) {
+			break
+		}
+	}
 	if err != nil {
 		return providers.Identity{}, fail(op, err)
 	}

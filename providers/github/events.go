@@ -61,6 +61,7 @@ func (c *Connection) Missed(ctx context.Context, since time.Time, serves func(pa
 		return nil, fail(op, err)
 	}
 	var missed []providers.Event
+	var incomplete error
 	for _, entry := range slices.Backward(failed) {
 		delivery, _, err := c.app.Apps.GetHookDelivery(ctx, entry.GetID())
 		if providers.Is(err, providers.NotFound) {
@@ -76,13 +77,16 @@ func (c *Connection) Missed(ctx context.Context, since time.Time, serves func(pa
 		event.Missed = true
 		events, err := c.open(event.Repo).revisit(ctx, event)
 		// What is gone, or out of the App's reach by now, must not hold up the rest.
-		if retryable(err) {
+		// Nor must one installation's rate limit.
+		if providers.Is(err, providers.RateLimited) {
+			incomplete = fail(op, err)
+		} else if retryable(err) {
 			return nil, fail(op, err)
 		}
 		missed = append(missed, events...)
 	}
 	slices.SortStableFunc(missed, func(a, b providers.Event) int { return a.At.Compare(b.At) })
-	return missed, nil
+	return missed, incomplete
 }
 
 // failedDeliveries lists them newest first, one for each event.
