@@ -71,14 +71,11 @@ func (j *Job) testCommands() string {
 	return strings.TrimSpace(commands)
 }
 
-// modules is the one that the task names, or else those that hold the paths.
+// modules is the one that the task names and those that hold the paths, so that naming one skips no other's tests.
 func (j *Job) modules(paths []string) (modules []*protocol.Module) {
-	if j.module != nil {
-		return []*protocol.Module{j.module}
-	}
 	for i := range j.Protocol.Modules {
 		module := &j.Protocol.Modules[i]
-		if slices.ContainsFunc(paths, func(path string) bool { return protocol.Covers(module.Paths, path) }) {
+		if module == j.module || slices.ContainsFunc(paths, func(path string) bool { return protocol.Covers(module.Paths, path) }) {
 			modules = append(modules, module)
 		}
 	}

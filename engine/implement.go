@@ -76,6 +76,9 @@ func (j *Job) Review(ctx context.Context) error {
 			return NoVoters.Halt(fmt.Sprintf("the gate is empty: mode %q has no validator that can judge a diff", j.mode.ID))
 		}
 		b.constraints = j.constraints(b.voters)
+		if initial, _ := j.Protocol.Mode(""); initial != j.mode {
+			b.constraints = append(b.constraints, initial.Constraints...)
+		}
 		if err := j.prepare(ctx, b.voters); err != nil {
 			return err
 		}

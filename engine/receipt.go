@@ -46,3 +46,16 @@ func testOutcome(result protocol.Result) string {
 	}
 	return "pass"
 }
+
+// TaskReceipt is what a review of the run's commit does not decide again: the votes on its task.
+func (r *Record) TaskReceipt() audit.Receipt {
+	votes := Record{Transition: r.Transition, Vote: r.Vote}
+	for _, round := range votes.Rounds() {
+		for _, warning := range round.Warnings() {
+			if signature := r.SignatureOn(warning); signature != nil {
+				votes.Signatures = append(votes.Signatures, *signature)
+			}
+		}
+	}
+	return votes.Receipt()
+}

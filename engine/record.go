@@ -64,12 +64,11 @@ type Stage string
 
 // The stages, in order.
 const (
-	Preparing  Stage = "preparing"
-	Voting     Stage = "voting"
-	Coding     Stage = "coding"
-	Judging    Stage = "judging"
-	Delivering Stage = "delivering"
-	Done       Stage = "done"
+	Preparing Stage = "preparing"
+	Voting    Stage = "voting"
+	Coding    Stage = "coding"
+	Judging   Stage = "judging"
+	Done      Stage = "done"
 )
 
 // Round is one phase's constraints, verdicts and vote.
@@ -134,7 +133,7 @@ type Delivery struct {
 	Branch string                   `json:"branch,omitempty"`
 	Pushed bool                     `json:"pushed"`
 	Change *providers.ChangeRequest `json:"change_request,omitempty"`
-	// Added means that the change request was there before the run.
+	// Added means that the commit went on top of someone's branch.
 	Added  bool `json:"added,omitempty"`
 	Merged bool `json:"merged"`
 	// Failure is why it got no further.

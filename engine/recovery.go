@@ -153,7 +153,7 @@ func (r *Round) objections() string {
 // The work goes back to the coder if it was found wanting or the task has
 // changed, and otherwise only needs judging.
 func (r *Record) Keep(kept Kept, taskChanged bool) Kept {
-	wanting := r.Halt != nil && (r.Halt.Type == Blocker || r.Halt.Type == Escalate)
+	wanting := r.Halt != nil && (r.Halt.Type == Blocker || r.Halt.Type == Escalate) && (r.Delivery == nil || r.Delivery.Failure == "")
 	diagnosis := "It is in the checkout."
 	for _, attempt := range r.Attempts {
 		if attempt.Work != "" {

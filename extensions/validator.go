@@ -23,7 +23,7 @@ type Evaluation struct {
 	Phase    protocol.Phase
 	Protocol *protocol.Protocol
 	Mode     *protocol.Mode
-	// Modules are the one that the task names, or else those that the change touches.
+	// Modules are the one that the task names and those that the change touches.
 	Modules []*protocol.Module
 	Task    Task
 	Change  Change

@@ -63,6 +63,11 @@ type Issues interface {
 	ReadIssue(ctx context.Context, id string) (Issue, error)
 }
 
+// Confidentiality is a Host whose issues can be hidden from some of the repository's readers.
+type Confidentiality interface {
+	IsConfidential(ctx context.Context, id string) (bool, error)
+}
+
 // Comments reads and writes a thread's top-level comments.
 type Comments interface {
 	ListComments(ctx context.Context, thread Thread) ([]Comment, error)

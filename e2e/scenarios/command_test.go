@@ -37,7 +37,7 @@ func fromLabelToMerge(t *testing.T, host stage.Host) {
 	assert.Equal(t, change.Head, clone.Git("rev-parse", added.Head+"^"))
 	w.AwaitCheck(added.Head, passed, "")
 	require.Len(t, inline(t, w, thread), 1)
-	assert.Contains(t, inline(t, w, thread)[0].Comments[1].Body, "Addressed in "+added.Head)
+	assert.Contains(t, inline(t, w, thread)[0].Comments[1].Body, added.Head+" changes the file")
 
 	buggy := clone.Push(change.Branch, map[string]string{"more.txt": "good\nBUGGY\n"})
 	w.AwaitCheck(buggy, failed, "Blocked by defects")

@@ -189,3 +189,12 @@ func TestDemo(t *testing.T) {
 	assert.Contains(t, exit.Stderr, "stand-in")
 	assert.Regexp(t, `(?s)Opened #2.*2 attempts.*FAIL: the slug.*Its check has passed`, exit.Stdout)
 }
+
+func TestAnAcceptedWarningDoesNotStopTheMergeQueue(t *testing.T) {
+	w, _, repo := onGitHub(t)
+	head, thread := propose(w, stage.Writer, app("UGLY\n"))
+	w.AwaitCheck(head, waiting, "warned")
+	w.Comment(stage.Writer, thread, "/snodo proceed")
+	w.AwaitCheck(head, passed, "")
+	w.AwaitCheck(repo.QueueMerge(stage.Maintainer, thread), passed, "")
+}

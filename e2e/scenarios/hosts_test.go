@@ -21,16 +21,21 @@ type scenario func(*testing.T, stage.Host)
 
 var (
 	essentials = []scenario{labelBecomesChangeRequest, fromLabelToMerge}
-	others     = slices.Concat(issueScenarios, commandScenarios, reviewScenarios, companyScenarios)
+	others     = slices.Concat(issueScenarios, commandScenarios, reviewScenarios, companyScenarios, continuationScenarios)
 )
 
 func TestGitHub(t *testing.T) {
 	play(t, slices.Concat(essentials, others), func(t *testing.T) stage.Host { return githubtest.New(t) })
 }
 
-func TestGitLab(t *testing.T) {
-	play(t, slices.Concat(essentials, others), func(t *testing.T) stage.Host { return gitlabtest.New(t) })
+func TestGitLab(t *testing.T) { play(t, essentials, newGitLab) }
+
+func TestSlowGitLab(t *testing.T) {
+	testenv.Slow(t)
+	play(t, others, newGitLab)
 }
+
+func newGitLab(t *testing.T) stage.Host { return gitlabtest.New(t) }
 
 func TestGitea(t *testing.T) { playOnGitea(t, essentials) }
 

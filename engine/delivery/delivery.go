@@ -35,6 +35,8 @@ type Order struct {
 	Branch, Expected string
 	// Existing is the change request of Branch, if it has one.
 	Existing *providers.ChangeRequest
+	// Adds means that the branch is someone else's.
+	Adds bool
 	// Provider opens a change request to Base. With none, the branch is only pushed.
 	Provider providers.CodeHostProvider
 	Base     string
@@ -54,7 +56,7 @@ func Deliver(ctx context.Context, job *engine.Job, order Order) error {
 		job.Log("unverified_merge_blocked", engine.Details{Tree: record.Tree})
 		return errors.New("the work has not been cleared for delivery")
 	}
-	record.Delivery = &engine.Delivery{Change: order.Existing, Added: order.Existing != nil && order.Issue == ""}
+	record.Delivery = &engine.Delivery{Change: order.Existing, Added: order.Adds}
 	err := deliver(ctx, job, order)
 	details := engine.Details{Commit: record.Commit, Tree: record.Tree, Branch: record.Delivery.Branch}
 	if err != nil {

@@ -49,11 +49,12 @@ func Description(r *engine.Record, origin Origin, template string) string {
 		return join(fill(template, "The issue is confidential, so the validators' verdicts are there.", ""), strings.Join(credits, " "))
 	}
 
+	credits = append(credits, fmt.Sprintf("The verdicts are on commit %.8s; the `snodo` check has the latest.", r.Commit))
 	parts := []string{fill(template, Text(Clip(Summary(r), 2000)), tested(r)), strings.Join(credits, " "), table(r), notes(r)}
 	if origin.Task != "" {
 		parts = append(parts, fold("The task", Block(Clip(origin.Task, 6000))))
 	}
-	return join(append(parts, details(r, origin.URL)...)...)
+	return join(append(parts, details(r, origin.URL))...)
 }
 
 // Summary is the coder's account of the change. Later attempts describe only their repairs.
@@ -82,7 +83,7 @@ func tested(r *engine.Record) string {
 	if len(commands) == 0 {
 		return ""
 	}
-	return "This exact tree passed " + strings.Join(commands, ", ") + "."
+	return fmt.Sprintf("Commit %.8s passed %s.", r.Commit, strings.Join(commands, ", "))
 }
 
 // fill writes under the template's headings. It ticks no box, since the bot

@@ -27,6 +27,8 @@ const (
 // outcomeOf uses name to show the names that a repository chose.
 func outcomeOf(r *engine.Record, name func(string) string) outcome {
 	switch {
+	case r.Halt != nil && r.Kind != engine.Implementation && r.Kind != engine.TaskVote && r.Kind != engine.Review:
+		return outcome{"⚠️", "That could not be done", "put that right and ask again."}
 	case r.Stage != engine.Done:
 		return outcome{"⏳", progress(r), ""}
 	case r.Delivery != nil && r.Delivery.Failure != "":
@@ -55,8 +57,6 @@ func progress(r *engine.Record) string {
 		return fmt.Sprintf("The coder is on attempt %d", max(1, len(r.Attempts)))
 	case engine.Judging:
 		return "The validators are judging the change"
-	case engine.Delivering:
-		return "Delivering the change"
 	}
 	return "Getting ready"
 }
@@ -117,7 +117,7 @@ func halted(r *engine.Record, name func(string) string) outcome {
 		return blocked(r, by)
 	case engine.RecoveryExhausted, engine.RecoveryStalled:
 		return outcome{"⛔", fmt.Sprintf("Blocked by %s after %s", by, Count(len(r.Attempts), "attempt")),
-			"nothing was pushed and the work is kept; " + retryAdded + "."}
+			"this work was not pushed, and is kept; " + retryAdded + "."}
 	case engine.NoChange:
 		return outcome{"⛔", "The coder changed nothing", "if there is still something to do, " + retryAdded + "."}
 	case engine.BadProtocol, engine.NoVoters:
@@ -141,6 +141,8 @@ func escalated(r *engine.Record, by string, name func(string) string) outcome {
 	switch {
 	case len(r.Halt.Questions) > 0:
 		return outcome{"❓", "The task needs more detail", "comment `/snodo retry` followed by your answers."}
+	case r.Kind == engine.TaskVote:
+		return outcome{"⚠️", "The vote did not carry: " + by + " warned", "revise the task, or comment `/snodo run` and accept the warnings there."}
 	case r.Kind == engine.Review:
 		return outcome{"✋", "Waiting for a person: " + by + " warned", proceed + "push a fix."}
 	case r.Delivery != nil && r.Delivery.Pushed:
@@ -153,8 +155,10 @@ func blocked(r *engine.Record, by string) outcome {
 	switch {
 	case r.Kind == engine.Review:
 		return outcome{"⛔", "Blocked by " + by, "push a fix, or comment `/snodo run` to have the bot try one. A blocker cannot be signed away."}
+	case len(r.Attempts) == 0 && r.Halt.Cause == engine.ConstraintFailed:
+		return outcome{"⛔", "Blocked before coding by " + by, "see that the constraint holds, then " + retry + "."}
 	case len(r.Attempts) == 0:
 		return outcome{"⛔", "Blocked before coding by " + by, "revise the task to answer the objection, then " + retry + "."}
 	}
-	return outcome{"⛔", "Blocked by " + by, "nothing was pushed and the work is kept; " + retryAdded + "."}
+	return outcome{"⛔", "Blocked by " + by, "this work was not pushed, and is kept; " + retryAdded + "."}
 }

@@ -79,7 +79,7 @@ func records() map[string]*engine.Record {
 		"undelivered": with(func(r *engine.Record) {
 			r.Delivery.Change, r.Delivery.Failure = nil, "open a pull request: 403 Resource not accessible by integration"
 		}),
-		"protocol": {Stage: engine.Done, Halt: engine.BadProtocol.Halt(
+		"protocol": {Kind: engine.Implementation, Stage: engine.Done, Halt: engine.BadProtocol.Halt(
 			".snodo/protocol.yml:4: unknown key \"protected_path\"; did you mean \"protected_paths\"?\n.snodo/protocol.yml:9: modes is required")},
 		"model": with(func(r *engine.Record) {
 			halt(r, engine.NoVerdict.Halt("vendor/model: 401 Incorrect API key", "clarity"))

@@ -21,7 +21,7 @@ func Status(r *engine.Record, url string, unplaced ...protocol.Finding) string {
 	if next := outcomeOf(r, Code).next; next != "" {
 		parts = append(parts, "**Next:** "+next)
 	}
-	return join(append(parts, details(r, url)...)...)
+	return join(append(parts, details(r, url))...)
 }
 
 // Marker lets the bot find its own comment again. It is not shown.
@@ -121,20 +121,29 @@ func Section(title, body string) string {
 	return "**" + title + "**\n\n" + body
 }
 
-func details(r *engine.Record, url string) []string {
-	folds := []string{
-		fold("Reasons in full", fullReasons(r)),
-		fold(Count(len(r.Attempts), "attempt"), attempts(r)),
-		fold("Test output", testOutput(r.Last())),
+// details is one fold, so that the verdicts and the way out are all that a reader has to pass.
+func details(r *engine.Record, url string) string {
+	var labels []string
+	var body string
+	add := func(label, title, text string) {
+		if text != "" && len(body)+len(text) < maxComment/2 {
+			labels, body = append(labels, label), join(body, Section(title, text))
+		}
 	}
+	add("reasons in full", "Reasons", fullReasons(r))
+	add(Count(len(r.Attempts), "attempt"), "Attempts", attempts(r))
+	add("test output", "Test output", testOutput(r.Last()))
 	if r.Refined != "" {
-		folds = append(folds, fold("The task, as restated for the coder", Block(Clip(r.Refined, 6000))))
+		add("restated task", "The task, as restated for the coder", Block(Clip(r.Refined, 6000)))
 	}
-	folds = append(folds, cost(r))
+	add(costOf(r), "Models", cost(r))
 	if url != "" {
-		folds = append(folds, "[Full run]("+url+")")
+		body = join(body, "[The full run]("+url+")")
 	}
-	return folds
+	if len(labels) == 0 {
+		return body
+	}
+	return fold("Details: "+strings.Join(labels, ", "), body)
 }
 
 func fold(summary, body string) string {
@@ -180,7 +189,7 @@ func cost(r *engine.Record) string {
 		usage := r.Usage[model]
 		rows += fmt.Sprintf("| %s | %s | %s | %s |\n", Code(model), Thousands(usage.Input), Thousands(usage.Cached), Thousands(usage.Output))
 	}
-	return fold(costOf(r), rows)
+	return rows
 }
 
 func costOf(r *engine.Record) string {

@@ -15,6 +15,11 @@ import (
 )
 
 // ReadIssue also reads tasks, incidents and the project's other work items.
+func (h *host) IsConfidential(ctx context.Context, id string) (bool, error) {
+	found, err := h.ReadIssue(ctx, id)
+	return found.Confidential, err
+}
+
 func (h *host) ReadIssue(ctx context.Context, id string) (providers.Issue, error) {
 	found, err := get[sdk.Issue](ctx, h.api, "read the issue", threadPath(providers.Thread{ID: id}))
 	return issue(found), err

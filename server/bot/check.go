@@ -190,8 +190,12 @@ func (c call) onReviewed(ctx context.Context) error {
 	if err != nil || change.Closed {
 		return err
 	}
-	if gate, err := c.gateOf(ctx, change); gate == nil {
+	gate, err := c.gateOf(ctx, change)
+	if gate == nil {
 		return err
 	}
-	return c.publishCheck(ctx, change)
+	if err := c.publishCheck(ctx, change); err != nil {
+		return err
+	}
+	return c.mergeUnattended(ctx, gate)
 }

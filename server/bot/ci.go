@@ -17,6 +17,8 @@ import (
 )
 
 const (
+	// ciPatience is how long a named check may take to show up at all.
+	ciPatience = time.Hour
 	maxRepairs = 2
 	maxLogs    = 3
 	maxLog     = 12 << 10
@@ -33,10 +35,9 @@ func (c call) onCIFinished(ctx context.Context) error {
 	if err != nil || c.Head == "" {
 		return err
 	}
-	for _, r := range runs {
+	for _, r := range current(runs) {
 		switch {
-		case first(runs, r.succeededBy) != nil:
-		case r.waits() && r.Record.AwaitsCI, r.Kind == kindReview && r.decided() && len(r.HostTests) > 0:
+		case r.waits() && r.Record.AwaitsCI, r.NoCI, r.Kind == kindReview && r.decided() && len(r.HostTests) > 0:
 			err = c.continueWithCI(ctx, r)
 		case r.Kind == kindTask && r.Record.Passed() && r.Terms.CIRepair && r.Change != "":
 			err = c.repair(ctx, r)
@@ -53,25 +54,40 @@ func (c call) continueWithCI(ctx context.Context, waiting *run) error {
 	if err != nil {
 		return err
 	}
-	var failed []providers.CIJob
-	finished := true
+	var named []providers.CIJob
+	var silent []string
 	for _, name := range waiting.Terms.CIChecks {
-		named := slices.DeleteFunc(slices.Clone(jobs), func(job providers.CIJob) bool { return job.Name != name && !protocol.Match(name, job.Name) })
-		finished = finished && len(named) > 0 && !slices.ContainsFunc(named, func(job providers.CIJob) bool { return job.State != providers.CheckPassed })
-		failed = append(failed, failures(named)...)
-	}
-	result := engine.HostTest{Passed: true, Summary: "CI passed: " + strings.Join(waiting.Terms.CIChecks, ", ") + "."}
-	if len(failed) > 0 {
-		result = engine.HostTest{Summary: "CI failed: " + names(failed) + "."}
-		if waiting.Kind == kindTask {
-			result.Log, err = c.logs(ctx, failed)
+		matches := slices.DeleteFunc(slices.Clone(jobs), func(job providers.CIJob) bool { return job.Name != name && !protocol.Match(name, job.Name) })
+		if named = append(named, matches...); len(matches) == 0 {
+			silent = append(silent, name)
 		}
-	} else if !finished {
-		return nil
 	}
-	// A review follows a job that is run again and ends otherwise.
-	if before, known := waiting.HostTests[waiting.Record.Tree]; err != nil || known && before.Passed == result.Passed {
-		return err
+	failed, skipped := inState(named, providers.CheckFailed), inState(named, providers.CheckWaiting)
+	result := engine.HostTest{Passed: len(failed) == 0, Summary: "CI passed: " + names(named) + "."}
+	switch before, known := waiting.HostTests[waiting.Record.Tree]; {
+	case known && before.Passed == result.Passed:
+		return nil // a review follows a job that is run again only if it ends otherwise
+	case !result.Passed:
+		result.Summary = "CI failed: " + names(failed) + "."
+	case len(inState(named, providers.CheckRunning)) > 0, len(silent) > 0 && time.Since(waiting.Created) < ciPatience:
+		return nil
+	case len(skipped)+len(silent) > 0:
+		if !waiting.waits() {
+			return nil
+		}
+		waiting.NoCI = true
+		return c.conclude(ctx, waiting, engine.BadEnvironment.Halt(fmt.Sprintf(
+			"`%s` of ci_checks was skipped, cancelled or never ran on this commit", strings.Trim(names(skipped)+", "+strings.Join(silent, ", "), ", "))))
+	}
+	if waiting.Change != "" {
+		if change, err := c.host.ReadChangeRequest(ctx, waiting.Change); err != nil || change.Closed || change.Head != c.Head {
+			return err
+		}
+	}
+	if waiting.Kind == kindTask {
+		if result.Log, err = c.logs(ctx, failed); err != nil {
+			return err
+		}
 	}
 
 	// However many events tell of it, the wait ends once.
@@ -90,8 +106,8 @@ func (c call) repair(ctx context.Context, built *run) error {
 		return err
 	}
 	jobs, err := c.host.CIJobs(ctx, c.Head)
-	running := slices.ContainsFunc(jobs, func(job providers.CIJob) bool { return job.State == providers.CheckRunning })
-	if err != nil || running || len(failures(jobs)) == 0 {
+	failed := inState(jobs, providers.CheckFailed)
+	if err != nil || len(failed) == 0 || len(inState(jobs, providers.CheckRunning)) > 0 {
 		return err
 	}
 	change, err := c.host.ReadChangeRequest(ctx, built.Change)
@@ -99,8 +115,8 @@ func (c call) repair(ctx context.Context, built *run) error {
 		return err
 	}
 	onBase, err := c.host.CIJobs(ctx, built.Record.Base)
-	failed := slices.DeleteFunc(failures(jobs), func(job providers.CIJob) bool {
-		return slices.ContainsFunc(failures(onBase), func(before providers.CIJob) bool { return before.Name == job.Name })
+	failed = slices.DeleteFunc(failed, func(job providers.CIJob) bool {
+		return slices.ContainsFunc(inState(onBase, providers.CheckFailed), func(before providers.CIJob) bool { return before.Name == job.Name })
 	})
 	if err != nil || len(failed) == 0 {
 		return err
@@ -113,8 +129,7 @@ func (c call) repair(ctx context.Context, built *run) error {
 		return err
 	}
 
-	c.Key, c.Actor, c.Thread, c.At = "repair/"+c.Head, built.Commanders[0], providers.Thread{ID: change.ID, Change: true}, time.Now()
-	r := c.newRun(kindTask, change.Title)
+	r := c.onChange(built, "repair/"+c.Head).newRun(kindTask, change.Title)
 	r.Repair, r.Unasked, r.Seen, r.Mode, r.Module = true, true, c.Head, built.Mode, built.Module
 	r.Guidance = []string{"Fix the failing CI check " + report.Clip(names(failed), 200), "This change made it fail. Mend the cause, and keep what the change is for."}
 	r.Kept.Feedback = []extensions.Document{{Label: "log of the failing check", Text: log}}
@@ -136,8 +151,8 @@ func repairable(tasks []*run) bool {
 	return repairs < maxRepairs
 }
 
-func failures(jobs []providers.CIJob) []providers.CIJob {
-	return slices.DeleteFunc(slices.Clone(jobs), func(job providers.CIJob) bool { return job.State != providers.CheckFailed })
+func inState(jobs []providers.CIJob, state providers.CheckState) []providers.CIJob {
+	return slices.DeleteFunc(slices.Clone(jobs), func(job providers.CIJob) bool { return job.State != state })
 }
 
 func names(jobs []providers.CIJob) string {

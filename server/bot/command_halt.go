@@ -10,8 +10,11 @@ func haltCommand() Command {
 func halt(ctx context.Context, o order) error {
 	reason := o.Actor.Login + " asked for it to stop"
 	stopped, err := o.stop(ctx, reason, func(r *run) bool { return !r.At.After(o.At) })
-	if err != nil || stopped {
-		return err // the run's own comment is the answer
+	switch {
+	case err != nil || first(stopped, func(r *run) bool { return !r.Unasked && r.Thread == o.Thread }) != nil:
+		return err // that run's own comment is the answer
+	case len(stopped) > 0:
+		return o.reply(ctx, "Stopped.")
 	}
 	return o.reply(ctx, "Nothing is running here.")
 }

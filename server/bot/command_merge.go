@@ -74,8 +74,8 @@ func (x *execution) mergeRefusal(ctx context.Context, change providers.ChangeReq
 	if change.Head != x.Seen || change.Base != x.Target || change.Closed {
 		return headMoved, nil
 	}
-	if permitted, err := x.host.CanMerge(ctx, x.Actor, change.Base); !permitted {
-		return fmt.Sprintf("the host would not let %s merge into %s.", report.Text(x.Actor.Login), report.Code(change.Base)), err
+	if refused, err := x.refusedCommander(ctx, x.host.CanMerge, change.Base); refused != nil {
+		return fmt.Sprintf("the host would not let %s merge into %s.", report.Text(refused.Login), report.Code(change.Base)), err
 	}
 	if err := x.equip(ctx); err != nil {
 		return "", err

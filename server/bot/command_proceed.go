@@ -1,6 +1,7 @@
 package bot
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -26,12 +27,16 @@ func proceed(ctx context.Context, o order) error {
 	if err != nil {
 		return err
 	}
-	latest := first(runs, anyRun)
+	latest := first(current(runs), func(r *run) bool { return r.waits() && r.Record.Escalated() })
 	switch {
 	case first(runs, o.started) != nil:
 		return nil
-	case latest == nil || latest.decided() && (!latest.waits() || !latest.Record.Escalated()):
+	case first(runs, (*run).active) != nil:
+		return o.reply(ctx, "A run is under way, so nothing was signed. Ask again when it has finished.")
+	case latest == nil && len(runs) > 0 && runs[0].Record.Halt != nil:
 		return o.reply(ctx, "No warnings are waiting here. A blocker or an error cannot be signed away.")
+	case latest == nil:
+		return o.reply(ctx, "No warnings are waiting here.")
 	}
 	if same, err := o.stillShows(ctx, latest); err != nil {
 		return err
@@ -52,7 +57,7 @@ func proceed(ctx context.Context, o order) error {
 	for _, warning := range warnings {
 		next.Signatures = append(next.Signatures, engine.Signature{Warning: warning, Signer: o.Actor.Login, Reason: report.Clip(reason, 1000)})
 	}
-	return o.start(ctx, next)
+	return o.resume(ctx, next)
 }
 
 // stillShows reports whether the run's warnings are about what the writer was looking at.
@@ -60,9 +65,9 @@ func (o order) stillShows(ctx context.Context, r *run) (bool, error) {
 	switch {
 	case !r.decidedBy(o.At):
 		return false, nil
-	case r.Head != "" && r.Change != "" && !r.MergeQueue:
+	case r.Change != "" && (r.Head != "" || r.Thread.Change):
 		change, err := o.host.ReadChangeRequest(ctx, r.Change)
-		return change.Head == r.Head && change.Base == r.Target, err
+		return change.Head == cmp.Or(r.Head, r.Start.Head) && change.Base == r.Target, err
 	case o.Issue != nil && !o.Thread.Change:
 		return briefing.Text(o.Issue.Title, o.Issue.Body) == briefing.Text(r.Issue.Title, r.Issue.Body), nil
 	}

@@ -1,7 +1,6 @@
 package bot
 
 import (
-	"cmp"
 	"context"
 	"slices"
 
@@ -16,57 +15,60 @@ func retryCommand() Command {
 
 func retry(ctx context.Context, o order) error {
 	runs, err := o.runsOn(ctx, o.Thread, kindTask, kindVote, kindReview)
-	// A push sets off a review, which is not what the person wants retried unless it failed to run.
-	last := cmp.Or(first(runs, func(r *run) bool {
-		return r.Kind != kindReview || !r.Unasked || r.failedToRun() && r.Head == runs[0].Head
-	}), first(runs, anyRun))
-	if last != nil && last.Kind == kindTask && last.Record.Passed() && last.delivered() {
-		last = runs[0]
-	}
-	switch {
-	case err != nil || first(runs, o.started) != nil:
+	if err != nil || first(runs, o.started) != nil {
 		return err
-	case last == nil:
+	}
+	// A push sets off a review, which is not what the person wants retried unless it failed to run.
+	last := first(runs, func(r *run) bool { return r.Kind != kindReview || !r.Unasked || r.failedToRun() && r == runs[0] })
+	switch {
+	case len(runs) == 0:
 		return o.reply(ctx, "There is nothing to retry here. `/snodo run` starts a run.")
-	case last.active():
+	case last != nil && last.active():
 		return o.reply(ctx, "A run is under way. `/snodo halt` stops it.")
-	case last.Kind == kindReview && o.text == "":
-		return validate(ctx, o)
-	case last.Kind == kindReview, last.Record.Passed() && last.delivered() && o.Thread.Change:
-		return startTask(ctx, o)
+	case last == nil, last.Kind == kindReview, o.Thread.Change && last.Record.Passed() && last.delivered():
+		return validate(ctx, o) // whatever the text: coding on a change request is /snodo run
 	}
 
 	next := o.continuation(last)
 	next.Marker, next.CommentID, next.Retry, next.Unasked, next.At = next.ID, "", true, false, o.At
+	// With the very same steps, the same commit results and only its delivery is left.
 	if d := last.Record.Delivery; d != nil && d.Pushed && d.Failure != "" && o.text == "" {
-		// The very same steps lead to the same commit, and only its delivery is left.
-		return o.start(ctx, next)
+		return o.resume(ctx, next)
 	}
-	if o.Issue != nil && !o.Thread.Change {
-		next.Issue, next.Title = *o.Issue, o.Issue.Title
-	}
-	if last.Thread.Change {
-		change, err := o.host.ReadChangeRequest(ctx, last.Thread.ID)
+	if o.Thread.Change {
+		change, err := o.host.ReadChangeRequest(ctx, o.Thread.ID)
 		if err != nil {
 			return err
 		}
-		next.Seen, next.Head = change.Head, ""
+		if !last.Thread.Change && change.Head != last.Head {
+			return validate(ctx, o) // a person has taken the bot's draft over
+		}
+		if next.Seen = change.Head; last.Thread == o.Thread && last.Change == o.Thread.ID {
+			next.Head = "" // the new commit goes on top of whatever is there
+		}
+	} else if o.Issue != nil {
+		next.Issue, next.Title = *o.Issue, o.Issue.Title
 	}
-	if o.text != "" {
-		next.Guidance = slices.Concat(last.Guidance, questionsOf(last), []string{o.text})
+	next.startOver(last, o.text)
+	return o.resume(ctx, next)
+}
+
+// startOver makes a continuation new work, which begins from what the last run left.
+func (r *run) startOver(last *run, guidance string) {
+	if guidance != "" {
+		r.Guidance = slices.Concat(last.Guidance, questionsOf(last), []string{guidance})
 	}
-	next.Lineage, next.Start, next.HostTests = next.ID, nil, nil
-	next.Kept = last.Record.Keep(last.Kept, o.text != "" || next.Issue.Body != last.Issue.Body)
-	if d := last.Record.Delivery; d != nil && d.Added && d.Pushed {
-		next.Kept.Work = "" // it is on the branch already
+	r.Lineage, r.Start, r.HostTests = r.ID, nil, nil
+	r.Kept = last.Record.Keep(last.Kept, guidance != "" || r.Issue.Body != last.Issue.Body)
+	if last.Head != "" && r.Head == "" {
+		r.Kept.Work = "" // it is on the branch already
 	}
 	if log := last.HostTests[last.Record.Tree].Log; log != "" {
-		next.Kept.Feedback = append(next.Kept.Feedback, extensions.Document{Label: "log of the failing check", Text: log})
+		r.Kept.Feedback = append(r.Kept.Feedback, extensions.Document{Label: "log of the failing check", Text: log})
 	}
 	if halt := last.Record.Halt; halt != nil && halt.Type == engine.Blocker && len(last.Record.Attempts) > 0 {
-		next.Failures++
+		r.Failures++
 	}
-	return o.start(ctx, next)
 }
 
 // questionsOf gives the person's answers their context.

@@ -49,8 +49,8 @@ func (x *execution) publishFindings(ctx context.Context) (unplaced []protocol.Fi
 			note, line, placed := place(change, finding)
 			// A judge words a finding anew each time, and lines move, so it is known by its code.
 			marker := findingPrefix + key(row.Name, finding.Path, strings.TrimSpace(line))
-			switch _, known := posted[marker]; {
-			case !placed || current[marker] || !known && len(current) >= maxInline:
+			switch thread, known := posted[marker]; {
+			case !placed || current[marker] || thread.Resolved || x.marked(thread.Comments, fixedMarker) != nil || !known && len(current) >= maxInline:
 				unplaced = append(unplaced, finding)
 				continue
 			case !known:

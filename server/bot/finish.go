@@ -8,7 +8,6 @@ import (
 	"github.com/snodo-bot/snodo-bot/engine"
 	"github.com/snodo-bot/snodo-bot/engine/report"
 	"github.com/snodo-bot/snodo-bot/protocol"
-	"github.com/snodo-bot/snodo-bot/providers"
 	"github.com/snodo-bot/snodo-bot/server/store"
 )
 
@@ -17,6 +16,9 @@ import (
 func (x *execution) finish(ctx context.Context, halt *engine.Halt) error {
 	record := &x.Record
 	// A failed delivery has its own place in the record.
+	if halt != nil && halt.Type == engine.Cancelled && record.Delivery != nil && !record.Delivery.Pushed {
+		record.Delivery = nil
+	}
 	if halt != nil && (record.Delivery == nil || record.Delivery.Failure == "") {
 		halt.Reason = x.Redactor.String(halt.Reason)
 		record.Halt, record.AwaitsCI, x.answer, x.afterwards = halt, false, "", nil
@@ -70,14 +72,16 @@ func (x *execution) publish(ctx context.Context) error {
 			return err
 		}
 	}
-	// A commit that passed is left to the review that follows, where there is one.
 	if x.Head == "" || x.Kind == kindTask && x.Terms.HasReviewMode && x.Record.Passed() {
 		return nil
 	}
 	if err := x.publishCheck(ctx, subjectOf(x.run)); err != nil {
 		return err
 	}
-	return x.mergeUnattended(ctx)
+	if x.Record.AwaitsCI {
+		return x.lookAtCI(ctx, x.run)
+	}
+	return x.mergeUnattended(ctx, x.run)
 }
 
 // hasNews is false for an unasked review that is clean or was overtaken: its check says it all.
@@ -96,7 +100,7 @@ func (x *execution) hasNews(unplaced []protocol.Finding) bool {
 func (s *site) conclude(ctx context.Context, r *run, halt *engine.Halt) error {
 	r.Record.Halt, r.Record.AwaitsCI, r.State = halt, false, store.Done
 	r.Outcome = r.Record.Outcome()
-	if r.CommentID != "" && r.Kind != kindReview {
+	if r.CommentID != "" || halt.Type != engine.Cancelled {
 		if err := s.show(ctx, r, report.Status(&r.Record, s.pageOf(r))); err != nil {
 			return err
 		}
@@ -107,26 +111,23 @@ func (s *site) conclude(ctx context.Context, r *run, halt *engine.Halt) error {
 	return s.publishCheck(ctx, subjectOf(r))
 }
 
+const replaced = "a newer commit or target replaced it"
+
 // retirePredecessors ends the wait of the runs whose place this one took.
 func (x *execution) retirePredecessors(ctx context.Context) error {
+	if x.Thread.ID == "" {
+		return nil
+	}
 	waiting, err := x.runs(ctx, store.Filter{Thread: x.Thread, States: []store.State{store.Waiting}}, x.Kind)
 	for _, r := range waiting {
-		if err == nil && x.Thread.ID != "" && r.succeededBy(x.run) && r.MergeQueue == x.MergeQueue {
+		switch {
+		case err != nil || !r.succeededBy(x.run):
+		case r.Record.AwaitsCI && r.Marker != x.Marker:
+			err = x.conclude(ctx, r, engine.Stopped.Halt(replaced))
+		default:
 			r.State, r.Outcome = store.Done, "continued"
 			err = x.save(ctx, r)
 		}
 	}
 	return err
-}
-
-// mergeUnattended carries out local_merge where the operator allows it. The
-// merge run applies every rule that a person's /snodo merge would meet.
-func (x *execution) mergeUnattended(ctx context.Context) error {
-	if !x.MergeWhenPassed || !x.Record.Passed() || x.Change == "" || !x.settings.Unattended.Merge {
-		return nil
-	}
-	event := providers.Event{Key: x.ID, Actor: x.Commanders[0], Thread: providers.Thread{ID: x.Change, Change: true}, At: time.Now()}
-	r := call{x.site, event}.newRun(kindMerge, x.Title)
-	r.Seen, r.Target, r.Unasked = x.Head, x.Target, true
-	return x.start(ctx, r)
 }

@@ -53,25 +53,38 @@ func (c call) onClosed(ctx context.Context) error {
 	if c.Thread.Change {
 		reason = "the change request was closed"
 	}
-	if _, err := c.stop(ctx, reason, func(r *run) bool { return r.Kind != kindMerge && !r.At.After(c.At) }); err != nil || !c.Merged {
+	if _, err := c.stop(ctx, reason, func(r *run) bool { return r.Kind != kindMerge && !r.At.After(c.At) }); err != nil || !c.Thread.Change {
 		return err
 	}
-	return c.markMerged(ctx, c.Thread.ID)
+	if c.Merged {
+		return c.markMerged(ctx, c.Thread.ID)
+	}
+	// Another change request with the same head no longer shares this one's result.
+	reviews, err := c.runsOn(ctx, c.Thread, kindReview)
+	if err != nil || len(reviews) == 0 {
+		return err
+	}
+	others, err := c.host.OpenChangeRequests(ctx, reviews[0].Head)
+	if err != nil || len(others) == 0 {
+		return err
+	}
+	return c.publishCheck(ctx, others[0])
 }
 
-// stop ends the thread's unfinished runs that match, and says whether there were any.
-func (c call) stop(ctx context.Context, reason string, matches func(*run) bool) (stopped bool, err error) {
+// stop ends the thread's unfinished runs that match, and returns them.
+func (c call) stop(ctx context.Context, reason string, matches func(*run) bool) (stopped []*run, err error) {
 	runs, err := c.runsOn(ctx, c.Thread)
+	standing := current(runs)
 	for _, r := range runs {
 		switch {
 		case err != nil || !matches(r):
 		case r.active():
-			stopped, err = true, c.Queue.Stop(ctx, r.ID, reason)
-		case r.waits() && first(runs, r.succeededBy) == nil:
-			stopped, err = true, c.conclude(ctx, r, engine.Stopped.Halt(reason))
+			stopped, err = append(stopped, r), c.Queue.Stop(ctx, r.ID, reason)
+		case r.waits() && slices.Contains(standing, r):
+			stopped, err = append(stopped, r), c.conclude(ctx, r, engine.Stopped.Halt(reason))
 		case r.Record.Halt != nil && r.Record.Halt.Reason == reason && !r.Updated.Before(c.At):
 			// An earlier try at this event stopped it, and may have got no further.
-			if stopped = true; r.Head != "" {
+			if stopped = append(stopped, r); r.Head != "" {
 				err = c.publishCheck(ctx, subjectOf(r))
 			}
 		}

@@ -22,8 +22,8 @@ func (c call) onProposed(ctx context.Context) error {
 	if c.Head != "" && c.Head != change.Head {
 		return c.overtaken(ctx)
 	}
-	if _, err := c.stop(ctx, "a newer commit or target replaced it", func(r *run) bool {
-		return r.Kind == kindReview && !r.MergeQueue && (r.Head != change.Head || r.Target != change.Base)
+	if _, err := c.stop(ctx, replaced, func(r *run) bool {
+		return (r.Kind == kindReview || r.Record.AwaitsCI) && (r.Head != change.Head || r.Target != change.Base)
 	}); err != nil {
 		return err
 	}
@@ -45,9 +45,15 @@ func (c call) onProposed(ctx context.Context) error {
 		return err
 	}
 	settled := gate != nil && rules != nil && (!gate.decided() || gate.Record.Protocol == rules.Digest && !gate.failedToRun())
-	if automatic, err := c.reviewsUnasked(ctx, change, rules); err != nil {
+	automatic, err := c.reviewsUnasked(ctx, change, rules)
+	if err == nil && !automatic && gate == nil && c.live.Config.For(c.hostName, c.ref.Path).Unattended.Approve {
+		// An approval covers one commit, and no review is coming that would take it back.
+		err = tolerate(ctx, "withdraw the bot's review", c.host.WithdrawReview(ctx, change.ID))
+	}
+	if err != nil {
 		return err
-	} else if !automatic || settled && !c.started(gate) {
+	}
+	if !automatic || settled && !c.started(gate) {
 		return c.publishCheck(ctx, change)
 	}
 	r := c.newRun(kindReview, change.Title)
@@ -113,18 +119,12 @@ func (c call) onMergeQueued(ctx context.Context) error {
 	if _, broken := errors.AsType[*engine.Halt](err); err != nil && !broken {
 		return err
 	}
-	if errors.Is(err, errNoProtocol) {
+	if errors.Is(err, errNoProtocol) || rules != nil && rules.ReviewMode() == nil {
 		return nil
-	}
-	if rules != nil && rules.ReviewMode() == nil {
-		// With no review mode the queue is answered only for a change request that has a check.
-		if judged, err := c.runsOn(ctx, c.Thread, kindTask, kindReview); len(judged) == 0 {
-			return err
-		}
 	}
 	r := c.newRun(kindReview, "Merge queue for "+c.Base)
 	r.Unasked, r.MergeQueue = true, true
-	return c.startReview(ctx, r, providers.ChangeRequest{ID: r.Change, Head: c.Head, Base: c.Base})
+	return c.startReview(ctx, r, providers.ChangeRequest{Head: c.Head, Base: c.Base})
 }
 
 // startReview queues the review of a head, and takes down whatever check was there.
@@ -139,12 +139,12 @@ func (s *site) startReview(ctx context.Context, r *run, change providers.ChangeR
 			return err
 		}
 		for _, review := range earlier {
-			if review.Head == r.Head || r.MergeQueue {
+			if review.Head == r.Head {
 				r.Signatures = append(r.Signatures, review.Record.Signatures...)
 			}
 		}
 		// Reviews that nobody asked for keep one comment up to date.
-		if len(earlier) > 0 && r.Unasked && !r.MergeQueue {
+		if len(earlier) > 0 && r.Unasked {
 			r.Marker, r.CommentID = earlier[0].Marker, earlier[0].CommentID
 		}
 	}

@@ -3,6 +3,7 @@ package bot
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/snodo-bot/snodo-bot/engine/audit"
 	"github.com/snodo-bot/snodo-bot/engine/workspace"
@@ -15,6 +16,7 @@ func (x *execution) sign(ctx context.Context, auditHead string) error {
 		return nil
 	}
 	receipt := record.Receipt()
+	receipt.Verdicts, receipt.Proceeds = slices.Concat(x.Before.Verdicts, receipt.Verdicts), slices.Concat(x.Before.Proceeds, receipt.Proceeds)
 	receipt.Repository, receipt.RequestedBy, receipt.AuditHead = x.project(), x.Commanders[0].Login, auditHead
 	var err error
 	if receipt.Change, err = x.repo.ChangeDigest(ctx, record.Base, record.Tree); err != nil {
@@ -31,7 +33,7 @@ func (x *execution) sign(ctx context.Context, auditHead string) error {
 // storeReceipt puts the receipt in the repository, where it outlives the
 // server. A later judgement of the same commit replaces an earlier one.
 func (x *execution) storeReceipt(ctx context.Context) error {
-	if x.Receipt == nil || x.repo == nil {
+	if x.Receipt == nil || x.repo == nil || x.reviewFollows() {
 		return nil
 	}
 	tree, err := x.repo.WithFile(ctx, "", audit.ReceiptFile, x.Receipt)

@@ -10,6 +10,7 @@ import (
 	"github.com/snodo-bot/snodo-bot/protocol"
 	"github.com/snodo-bot/snodo-bot/providers"
 	"github.com/snodo-bot/snodo-bot/server/briefing"
+	"github.com/snodo-bot/snodo-bot/server/store"
 )
 
 // review runs the gate on a head.
@@ -17,41 +18,52 @@ func (x *execution) review(ctx context.Context) error {
 	if err := x.equip(ctx); err != nil {
 		return err
 	}
-	x.afterwards = func(ctx context.Context) error {
-		if x.Record.AwaitsCI {
-			return x.lookAtCI(ctx, x.run)
-		}
-		return nil
+	if err := x.loop(ctx, x.startOfReview, x.job.Review); err != nil || !x.MergeQueue || !x.job.Record.Escalated() {
+		return err
 	}
+	// Each change's warnings were settled before it could join the queue, where nobody could sign them again.
+	for _, warning := range x.job.Record.Unsigned() {
+		x.job.Signatures = append(x.job.Signatures, engine.Signature{Warning: warning, Signer: "merge-queue"})
+	}
+	x.job.Record = engine.Record{}
 	return x.loop(ctx, x.startOfReview, x.job.Review)
 }
 
 var linkedIssue = regexp.MustCompile(`(?i)\b(?:clos|fix|resolv|implement)\w*:? +#(\d+)`)
 
-// startOfReview takes the description and the linked issue for the task.
 func (x *execution) startOfReview(ctx context.Context) (*start, error) {
 	base, err := x.mergeBase(ctx, x.Target, x.Head)
 	begun := &start{Base: base, Head: x.Head, Task: extensions.Task{ID: "pr-" + x.Change, Text: "Merge changes that have each been reviewed."}}
-	if err != nil || x.Change == "" {
+	if err != nil || x.MergeQueue {
 		return begun, err
 	}
 	change, err := x.host.ReadChangeRequest(ctx, x.Change)
-	if err != nil {
-		return nil, err
+	if err == nil {
+		begun.Task.Text, err = x.purposeOf(ctx, change)
 	}
-	// The bot's own description holds its verdicts, which no judge should be shown.
-	if begun.Task.Text = briefing.Text(change.Title, change.Body); change.Author.Is(x.self.User) {
-		begun.Task.Text = briefing.Text(change.Title, "")
+	return begun, err
+}
+
+// purposeOf is what a change request is for: its description and the issue that it closes.
+func (x *execution) purposeOf(ctx context.Context, change providers.ChangeRequest) (string, error) {
+	// The bot's own description holds its verdicts, and its issue may have been reworded since a writer read it.
+	if change.Author.Is(x.self.User) {
+		tasks, err := x.runs(ctx, store.Filter{Change: change.ID}, kindTask)
+		if opener := first(tasks, func(r *run) bool { return !r.Thread.Change && r.Start != nil }); opener != nil && !opener.Issue.Confidential {
+			return opener.Start.Task.Text, err
+		}
+		return briefing.Text(change.Title, ""), err
 	}
+	purpose := briefing.Text(change.Title, change.Body)
 	if link := linkedIssue.FindStringSubmatch(change.Body); link != nil {
 		switch issue, err := x.host.ReadIssue(ctx, link[1]); {
 		case err == nil && !issue.Confidential:
-			begun.Task.Text += "\n\nIt is meant to resolve this issue:\n\n" + briefing.Text(issue.Title, issue.Body)
+			purpose += "\n\nIt is meant to resolve this issue:\n\n" + briefing.Text(issue.Title, issue.Body)
 		case err != nil && !providers.Is(err, providers.NotFound) && !providers.Is(err, providers.Refused):
-			return nil, err
+			return "", err
 		}
 	}
-	return begun, nil
+	return purpose, nil
 }
 
 // publishReview puts the findings on their lines and the verdict among the

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/snodo-bot/snodo-bot/engine"
+	"github.com/snodo-bot/snodo-bot/engine/audit"
 	"github.com/snodo-bot/snodo-bot/engine/report"
 	"github.com/snodo-bot/snodo-bot/extensions"
 	"github.com/snodo-bot/snodo-bot/protocol"
@@ -71,6 +72,10 @@ type request struct {
 	MergeWhenPassed bool `json:"merge_when_passed,omitempty"`
 	// MergeQueue marks the review of a merge queue's commit, not of a change request's head.
 	MergeQueue bool `json:"merge_queue,omitempty"`
+	// NoCI marks a run that ended because the CI that it waited for gave no result.
+	NoCI bool `json:"no_ci,omitempty"`
+	// Before is what was decided about the task whose commit is under review.
+	Before audit.Receipt `json:"before,omitzero"`
 	// Opened is the change request that the bot has just opened, which nobody has discussed yet.
 	Opened *providers.ChangeRequest `json:"opened,omitempty"`
 
@@ -189,8 +194,16 @@ func (c call) continuation(waiting *run) *run {
 	next.request, next.Thread, next.CommentID = waiting.request, waiting.Thread, waiting.CommentID
 	next.Change, next.Branch, next.Head = waiting.Change, waiting.Branch, waiting.Head
 	next.Commanders = append(slices.Clone(waiting.Commanders), c.Actor)
-	next.Retry, next.Spent, next.Undelivered, next.Opened = false, 0, 0, nil
+	next.Retry, next.NoCI, next.Spent, next.Undelivered, next.Opened = false, false, 0, 0, nil
 	return next
+}
+
+// resume starts a continuation, whose comment may be in another thread than the command.
+func (c call) resume(ctx context.Context, next *run) error {
+	if err := c.start(ctx, next); err != nil || next.Thread == c.Thread {
+		return err
+	}
+	return c.reply(ctx, "Continuing; the report is on #%s.", next.Thread.ID)
 }
 
 // start queues a run, and says so if it has to wait.
@@ -217,7 +230,15 @@ func (r *run) waits() bool {
 	return r.State != store.Done && r.decided() && (r.Record.Escalated() || r.Record.AwaitsCI)
 }
 
-// succeededBy reports whether the other run takes this one's place.
+// succeededBy reports whether the other run takes this one's place. A new task
+// does so only once it has pushed, so that a mistyped command costs nothing.
 func (r *run) succeededBy(other *run) bool {
-	return other.ID != r.ID && other.Kind == r.Kind && other.Thread == r.Thread && !other.Created.Before(r.Created)
+	later := other.ID != r.ID && other.Kind == r.Kind && other.Thread == r.Thread && !other.Created.Before(r.Created)
+	pushed := other.Record.Delivery != nil && other.Record.Delivery.Pushed
+	return later && (r.Kind != kindTask || other.Lineage == r.Lineage || other.Retry || pushed)
+}
+
+// current leaves out the runs whose place another has taken.
+func current(runs []*run) []*run {
+	return slices.DeleteFunc(slices.Clone(runs), func(r *run) bool { return first(runs, r.succeededBy) != nil })
 }

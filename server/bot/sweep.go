@@ -35,7 +35,7 @@ func (b *Bot) sweep(ctx context.Context, stored *store.Run) error {
 		return err
 	}
 	awaitsCI := r.waits() && r.Record.AwaitsCI
-	ownBranch := r.Kind == kindTask && r.State == store.Done && r.Record.Delivery != nil && !r.Record.Delivery.Added
+	ownBranch := r.Kind == kindTask && r.State == store.Done && r.Record.Delivery != nil && !r.Record.Delivery.Added && (!r.Thread.Change || r.Change != r.Thread.ID)
 	if !awaitsCI && (!ownBranch || r.Swept || time.Since(r.Updated) < time.Duration(r.Terms.BranchTTLDays)*24*time.Hour) {
 		return nil
 	}

@@ -123,6 +123,11 @@ func (x *execution) startOnChange(ctx context.Context, change providers.ChangeRe
 		return nil, engine.BadRequest.Halt("there is no open feedback to address; say what to do after `/snodo run`")
 	}
 	begun.Task.Text = cmp.Or(begun.Task.Text, "Address the review feedback")
-	begun.Task.Context = append(begun.Task.Context, briefing.Diff(diff.String()))
+	purpose, err := x.purposeOf(ctx, change)
+	if err != nil {
+		return nil, err
+	}
+	aim := extensions.Document{Label: "what the change request is for; its diff so far serves this, is in scope and stays", Text: purpose}
+	begun.Task.Context = slices.Concat([]extensions.Document{aim}, begun.Task.Context, []extensions.Document{briefing.Diff(diff.String())})
 	return begun, x.addReference(ctx, &begun.Task)
 }

@@ -104,7 +104,12 @@ func (r *Reader) addThreads(ctx context.Context, change *Change, inline provider
 
 // Comments is what writers said, if they said anything.
 func (r *Reader) Comments(ctx context.Context, comments []providers.Comment) ([]extensions.Document, error) {
-	comments = slices.DeleteFunc(comments, func(c providers.Comment) bool { return c.Author.Is(r.Self) || len(webhook.Commands(c.Body)) > 0 })
+	comments = slices.DeleteFunc(comments, func(c providers.Comment) bool { return c.Author.Is(r.Self) })
+	for i, comment := range comments {
+		if commands := webhook.Commands(comment.Body); len(commands) > 0 {
+			comments[i].Body = commands[0].Prose
+		}
+	}
 	said, err := r.transcribe(ctx, comments, func(providers.User) bool { return false })
 	return document("what the team said", said), err
 }
