@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/snodo-bot/snodo-bot/extensions"
@@ -71,7 +72,7 @@ func (j *Job) verdictKey(b *ballot, e extensions.Evaluation) string {
 	traits := j.traits(e.Validator)
 	input := []any{
 		"verdict", j.Protocol.ID, j.Protocol.Version, e.Validator, e.Phase, e.Modules, e.Task.Quote(), b.baseTree, b.tree,
-		j.modelName(extensions.Judging, e.Validator.Model),
+		j.modelName(extensions.Judging, e.Validator.Model), slices.Sorted(maps.Keys(e.Tools)),
 	}
 	if !traits.AsksModel {
 		input = append(input, j.ID, j.Protocol.Digest)
