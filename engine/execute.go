@@ -205,7 +205,7 @@ func (j *Job) restoreKept(ctx context.Context) (kept work, commit string, err er
 
 // treeOf applies the patch only where the mirror does not hold the result already.
 func (j *Job) treeOf(ctx context.Context, w work) (string, error) {
-	if _, err := j.Repo.Tree(w.Tree); err == nil && w.Head == j.Head {
+	if w.Head == j.Head && j.Repo.HasTree(w.Tree) {
 		return w.Tree, nil
 	}
 	return j.Repo.Apply(ctx, j.Head, w.Patch)

@@ -92,6 +92,12 @@ func (r *Repo) Tree(commit string) (string, error) {
 	return read.TreeHash.String(), nil
 }
 
+// HasTree reports whether the mirror holds a tree.
+func (r *Repo) HasTree(id string) bool {
+	kind, _, err := r.read(plumbing.NewHash(id))
+	return err == nil && kind == plumbing.TreeObject
+}
+
 // checkIDs keeps anything but full object ids out of git's arguments.
 func checkIDs(ids ...string) error {
 	if i := slices.IndexFunc(ids, notID); i >= 0 {
