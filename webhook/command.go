@@ -25,20 +25,20 @@ var commandLine = regexp.MustCompile(`(?im)^ {0,3}/snodo(?:$|[\s\p{Zs}])`)
 // Commands returns a comment's commands in order.
 func Commands(comment string) []Command {
 	comment = Plain(comment)
-	if !commandLine.MatchString(comment) {
+	if !strings.Contains(strings.ToLower(comment), "/snodo") || !commandLine.MatchString(comment) {
 		return nil
 	}
 	code, html := literals(comment)
 	var commands []Command
 	var prose strings.Builder
-	offset, quoted := 0, false
+	offset, quoted, end := 0, false, len(parsed(comment))
 	for line := range strings.Lines(comment) {
 		slash := offset + strings.IndexByte(line, '/')
 		offset += len(line)
 		if strings.TrimSpace(line) == ">>>" { // GitLab's fenced quote
 			quoted = !quoted
 		}
-		if quoted || !commandLine.MatchString(line) || slash >= maxParsed || within(code, slash) || within(html, slash) {
+		if quoted || !commandLine.MatchString(line) || slash >= end || endOf(code, slash) > 0 || endOf(html, slash) > 0 {
 			prose.WriteString(line)
 			continue
 		}

@@ -86,6 +86,18 @@ func TestVisible(t *testing.T) {
 	}
 }
 
+func TestTextThatIsSlowToReadFailsClosed(t *testing.T) {
+	for _, line := range []string{strings.Repeat("[a](", 10_000), strings.Repeat("> ", 20_000)} {
+		assert.Equal(t, "/status", names("/snodo status\n"+line+"\n\n/snodo merge"))
+	}
+	shown := webhook.Visible("a\n\n" + strings.Repeat("`<!--` ", 9000) + "\n\n![order](a.png)")
+	assert.Contains(t, shown, "The rest is left out")
+	assert.NotContains(t, shown, "order")
+
+	usual := strings.Repeat("```php\n<?php echo 1;\n```\n<!-- hint -->\nSome words about it.\n\n", 100) + "The end."
+	assert.True(t, strings.HasSuffix(webhook.Visible(usual), "The end."))
+}
+
 func FuzzCommands(f *testing.F) {
 	for comment := range comments {
 		f.Add(comment)

@@ -2,7 +2,7 @@ package webhook
 
 import (
 	"regexp"
-	"slices"
+	"sort"
 	"strings"
 	"unicode"
 
@@ -11,16 +11,34 @@ import (
 	"github.com/yuin/goldmark/text"
 )
 
-// maxParsed bounds the Markdown parser's work on a stranger's text. It is
-// the longest comment that GitHub takes.
-const maxParsed = 64 << 10
+// These bound the work on a stranger's text.
+const (
+	// maxParsed is the longest comment that GitHub takes.
+	maxParsed = 64 << 10
+	// The Markdown parser's time grows with the square of a line's links, and of its nesting.
+	maxLinks, maxIndent = 200, 1000
+	// maxReread is how much the search for hidden text may read twice, as it does after an opening with no end.
+	maxReread = 1 << 20
+)
+
+// parsed is the start of a comment that is within those bounds. Nothing after it is a command or code.
+func parsed(markdown string) string {
+	end := 0
+	for line := range strings.Lines(markdown) {
+		if strings.Count(line, "](") > maxLinks || len(line)-len(strings.TrimLeft(line, " \t>*+-.)0123456789")) > maxIndent {
+			break
+		}
+		end += len(line)
+	}
+	return markdown[:min(end, maxParsed)]
+}
 
 // span is a range of bytes in a comment.
 type span struct{ start, stop int }
 
 // literals finds the code and the raw HTML of a comment, in order.
 func literals(markdown string) (code, html []span) {
-	source := []byte(markdown[:min(len(markdown), maxParsed)])
+	source := []byte(parsed(markdown))
 	cover := func(spans []span, lines *text.Segments) []span {
 		if lines.Len() == 0 {
 			return spans
@@ -52,8 +70,13 @@ func literals(markdown string) (code, html []span) {
 	return code, html
 }
 
-func within(spans []span, offset int) bool {
-	return slices.ContainsFunc(spans, func(s span) bool { return s.start <= offset && offset < s.stop })
+// endOf returns the end of the span that holds the offset, or zero.
+func endOf(spans []span, offset int) int {
+	i := sort.Search(len(spans), func(i int) bool { return spans[i].stop > offset })
+	if i == len(spans) || spans[i].start > offset {
+		return 0
+	}
+	return spans[i].stop
 }
 
 // hidden matches what a page does not show. Its groups are the parts to keep.
@@ -74,21 +97,24 @@ func Visible(markdown string) string {
 	markdown = Plain(markdown)
 	code, _ := literals(markdown)
 	var shown strings.Builder
-	for at := 0; ; {
-		match := hidden.FindStringSubmatchIndex(markdown[at:])
+	for at, read := 0, 0; read-at <= maxReread; {
+		rest := strings.NewReader(markdown[at:])
+		match := hidden.FindReaderSubmatchIndex(rest)
+		read += int(rest.Size()) - rest.Len()
 		if match == nil {
 			return strings.TrimSpace(shown.String() + markdown[at:])
 		}
 		start := at + match[0]
-		if i := slices.IndexFunc(code, func(s span) bool { return s.start <= start && start < s.stop }); i >= 0 {
-			shown.WriteString(markdown[at:code[i].stop])
-			at = code[i].stop
+		if end := endOf(code, start); end > 0 {
+			shown.WriteString(markdown[at:end])
+			at = end
 			continue
 		}
 		shown.WriteString(markdown[at:start])
 		shown.Write(hidden.ExpandString(nil, "$1$2$3$4$5$6$7$8", markdown[at:], match))
 		at += match[1]
 	}
+	return shown.String() + "\n\n[The rest is left out: too much of its markup is never closed.]"
 }
 
 // Plain ends every line with LF and drops the characters that have no glyph.
@@ -97,7 +123,7 @@ func Plain(markdown string) string {
 		switch {
 		case r == '\r':
 			return '\n'
-		case r == '\n' || r == '\t':
+		case r == '\n' || r == '\t' || ' ' <= r && r <= '~':
 			return r
 		case unicode.In(r, unicode.Cc, unicode.Cf, unicode.Variation_Selector, unicode.Other_Default_Ignorable_Code_Point):
 			return -1
