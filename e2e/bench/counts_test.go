@@ -75,7 +75,7 @@ func coderCache(t testing.TB) []row {
 		case rig.IsCoder(call) && turn < 19:
 			return llmtest.Use("read_file", map[string]string{"path": sourcePath(turn)})
 		case rig.IsCoder(call) && turn == 19:
-			return llmtest.Use("write_file", map[string]string{"path": "app.go", "content": source(0, 20)})
+			return llmtest.Use("write_file", map[string]string{"path": "app.go", "content": source(0, 20) + "// " + call.API})
 		}
 		return rig.Script(call)
 	}

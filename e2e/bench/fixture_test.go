@@ -135,14 +135,12 @@ func baselineProgram(t testing.TB, name string) string {
 	return path
 }
 
-// memory reads a field of a process's status, in MiB.
-func memory(t testing.TB, pid int, field string) float64 {
-	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
-	require.NoError(t, err)
+// memory reads a field of a process's status, in MiB. It is zero once the process has ended.
+func memory(pid int, field string) (size float64) {
+	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
 	_, rest, _ := strings.Cut(string(status), field+":")
-	kibibytes, err := strconv.ParseFloat(strings.Fields(rest)[0], 64)
-	require.NoError(t, err)
-	return kibibytes / 1024
+	_, _ = fmt.Sscan(rest, &size)
+	return size / 1024
 }
 
 // cpuTime is what a process and its finished children have used.

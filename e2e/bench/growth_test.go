@@ -122,17 +122,13 @@ func watch(t testing.TB, command *exec.Cmd) (took time.Duration, peak float64) {
 	command.Stdout, command.Stderr = &output, &output
 	took = timed(func() {
 		require.NoError(t, command.Start())
-		for status := fmt.Sprintf("/proc/%d/status", command.Process.Pid); ; time.Sleep(time.Millisecond) {
-			text, _ := os.ReadFile(status)
-			_, field, alive := strings.Cut(string(text), "VmHWM:")
-			if !alive {
-				break
-			}
-			_, _ = fmt.Sscan(field, &peak)
+		for now := 1.0; now > 0; time.Sleep(time.Millisecond) {
+			now = memory(command.Process.Pid, "RssAnon")
+			peak = max(peak, now)
 		}
 		require.NoError(t, command.Wait(), "%v: %s", command.Args, &output)
 	})
-	return took, peak / 1024
+	return took, peak
 }
 
 func onServer(sized func(int) workload) func(testing.TB, int) []cost {
@@ -168,7 +164,8 @@ func onServer(sized func(int) workload) func(testing.TB, int) []cost {
 			path := strings.NewReplacer("{id}", w.firstTask(), "{repo}", w.Ref().ID).Replace(route)
 			add("`GET "+route+"`", interleave(5, func() time.Duration { return timed(func() { w.get(path) }) })[0])
 		}
-		return append(costs, cost{job: "The server's peak in all that", memory: memory(t, w.Server.Process.Pid, "VmHWM")})
+		pid := w.Server.Process.Pid
+		return append(costs, cost{job: "The server's peak in all that", memory: memory(pid, "VmHWM") - memory(pid, "RssFile")})
 	}
 }
 
@@ -193,7 +190,7 @@ func (w world) firstTask() (id string) {
 func awkwardText(_ testing.TB, size int) (costs []cost) {
 	pieces := []string{
 		"plain words ", "/snodo run\n", "`a`\n/snodo\n", "[", "![", "[a](", "[a](b \"", "[a]: b\n", "*a ", "_*", "`", "`` ` ", "`<!--` ", "`<?` <!---->",
-		"> ", "- ", "- a\n  ", "<", "<a ", "<a b='", "<a b=c>", "<!--", "<!---->", "<?", "<? <!---->", "<![CDATA[", "a <!A", "&", "\\", "@a#1 ", "fix ", "\n",
+		"> ", ">", "- ", "1. ", "+ > ", "[a](<", "[a](b (", "[a](b\n", "[a][", `<a "<a b=c>"`, "- a\n  ", "<", "<a ", "<a b='", "<a b=c>", "<!--", "<!---->", "<?", "<? <!---->", "<![CDATA[", "a <!A", "&", "\\", "@a#1 ", "fix ", "\n",
 	}
 	for _, reader := range []struct {
 		name string
@@ -206,11 +203,7 @@ func awkwardText(_ testing.TB, size int) (costs []cost) {
 		worst := cost{job: reader.name}
 		for _, piece := range pieces {
 			text := "/snodo run\n\n" + strings.Repeat(piece, size/len(piece))
-			took := timed(func() { reader.read(text) })
-			if took > 30*time.Millisecond {
-				fmt.Printf("DEBUG %s %q %d %v\n", reader.name, piece, size, took)
-			}
-			worst.took = max(worst.took, took)
+			worst.took = max(worst.took, timed(func() { reader.read(text) }))
 		}
 		costs = append(costs, worst)
 	}

@@ -157,7 +157,7 @@ func hundredRuns(t testing.TB) []row {
 			}
 			for repo, count := range want {
 				await(t, "every check", func() bool {
-					peak = max(peak, memory(t, pid, "RssAnon"))
+					peak = max(peak, memory(pid, "RssAnon"))
 					return passedChanges(repo) == count
 				})
 			}
@@ -166,7 +166,7 @@ func hundredRuns(t testing.TB) []row {
 	atOnce(len(repos))
 	one := atOnce(1)
 	w.Settle()
-	idle, server, doubles := memory(t, pid, "RssAnon"), cpuTime(t, pid), cpuTime(t, os.Getpid())
+	idle, server, doubles := memory(pid, "RssAnon"), cpuTime(t, pid), cpuTime(t, os.Getpid())
 	all := atOnce(runs)
 	w.Settle()
 	server, doubles = cpuTime(t, pid)-server, cpuTime(t, os.Getpid())-doubles

@@ -147,7 +147,7 @@ func idleServer(t testing.TB) []row {
 	before := cpuTime(t, pid)
 	time.Sleep(window)
 	return []row{
-		{work: "Idle server after one run: `RssAnon`", unit: " MiB", result: memory(t, pid, "RssAnon"), target: 40},
+		{work: "Idle server after one run: `RssAnon`", unit: " MiB", result: memory(pid, "RssAnon"), target: 40},
 		{work: "The same: share of a core", unit: "%", result: 100 * float64(cpuTime(t, pid)-before) / float64(window), target: 1},
 	}
 }
