@@ -138,7 +138,7 @@ func unchangedWork(t testing.TB) []row {
 	w.Settle()
 	retried := len(w.Model.Calls()) - 2*whole
 
-	change := w.propose(map[string]string{"app.go": "package other\n"})
+	change, _ := w.propose(map[string]string{"app.go": "package other\n"})
 	before := len(w.Model.Calls())
 	w.command(change, "validate")
 	return []row{

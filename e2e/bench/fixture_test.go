@@ -157,13 +157,15 @@ func cpuTime(t testing.TB, pid int) (used time.Duration) {
 }
 
 // propose opens a person's change request, and waits until it has passed its review.
-func (w world) propose(files map[string]string) providers.Thread {
+func (w world) propose(files map[string]string) (change providers.Thread, took time.Duration) {
 	branch := rand.Text()
 	head := w.Clone(stage.Writer).Push(branch, files)
-	change := w.OpenChange(stage.Writer, providers.Proposal{Branch: branch, Base: "trunk", Title: "A person's change"})
-	w.AwaitCheck(head, providers.CheckPassed, "")
+	took = timed(func() {
+		change = w.OpenChange(stage.Writer, providers.Proposal{Branch: branch, Base: "trunk", Title: "A person's change"})
+		await(w.t, "the review", func() bool { return w.Check(head).State == providers.CheckPassed })
+	})
 	w.Settle()
-	return change
+	return change, took
 }
 
 // command is the time from a comment until the bot has answered and has nothing left to do.

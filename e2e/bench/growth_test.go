@@ -137,7 +137,9 @@ func onServer(sized func(int) workload) func(testing.TB, int) []cost {
 		w := newWorld(t, project(t, load.files), "SNODO_RUN_TOKENS=100000000")
 		add := func(job string, took time.Duration) { costs = append(costs, cost{job: job, took: took}) }
 
-		issue, change := w.OpenIssue(stage.Writer, "Change the app", load.task), w.propose(load.change)
+		change, took := w.propose(load.change)
+		add("Review of a new change request", took)
+		issue := w.OpenIssue(stage.Writer, "Change the app", load.task)
 		for i := range load.comments {
 			w.Comment(stage.Writer, issue, source(i, 5))
 			w.Comment(stage.Writer, change, source(i, 5))
