@@ -22,10 +22,12 @@ type Command struct {
 
 var commandLine = regexp.MustCompile(`(?im)^ {0,3}/snodo(?:$|[\s\p{Zs}])`)
 
+func mentionsCommand(text string) bool { return strings.Contains(strings.ToLower(text), "/snodo") }
+
 // Commands returns a comment's commands in order.
 func Commands(comment string) []Command {
 	comment = Plain(comment)
-	if !strings.Contains(strings.ToLower(comment), "/snodo") || !commandLine.MatchString(comment) {
+	if !mentionsCommand(comment) || !commandLine.MatchString(comment) {
 		return nil
 	}
 	code, html := literals(comment)

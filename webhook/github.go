@@ -72,6 +72,9 @@ func (GitHub) Parse(header http.Header, body []byte) (providers.Event, error) {
 		if action, _, _ := bytes.Cut(rest, []byte(`"`)); !slices.Contains(actions, string(action)) {
 			return providers.Event{}, unwanted
 		}
+		if name == "issue_comment" && isChatter(rest) {
+			return providers.Event{}, Ignored("no command in the comment")
+		}
 	}
 	var p githubPayload
 	if err := json.Unmarshal(body, &p); err != nil {
@@ -100,6 +103,15 @@ func (GitHub) Parse(header http.Header, body []byte) (providers.Event, error) {
 	}
 	event.Key, event.At = event.Repo.ID+"/"+event.Key, cmp.Or(event.At, time.Now())
 	return event, cmp.Or(err, Screen(event))
+}
+
+// isChatter decodes only the comment, which is a small part of its delivery. The
+// key cannot lie in anyone's text, where its quotes would be escaped.
+func isChatter(body []byte) bool {
+	key := []byte(`"comment":`)
+	_, rest, _ := bytes.Cut(body, key)
+	var comment struct{ Body string }
+	return !bytes.Contains(rest, key) && json.NewDecoder(bytes.NewReader(rest)).Decode(&comment) == nil && !mentionsCommand(Plain(comment.Body))
 }
 
 // githubActions lists the actions of an event that can ask for work. A label
