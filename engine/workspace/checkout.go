@@ -182,7 +182,7 @@ func (c *Checkout) Close() error {
 	c.root.Close()
 	done := make(chan struct{})
 	c.repo.resetting.Store(c.slot.dir, done)
-	c.repo.resets.Go(func() {
+	c.repo.background.Go(func() {
 		// A slot that gets no mark is emptied before its next use.
 		if err == nil && !c.unsettled {
 			_ = c.reset()

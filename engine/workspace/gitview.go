@@ -9,6 +9,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/go-git/go-git/v5/plumbing/object"
 )
 
 // Commands see this much history, or as far as the nearest tag if it is within tagDepth.
@@ -37,29 +39,10 @@ func (s *session) showHistory(ctx context.Context) (err error) {
 	if commit == "" {
 		return nil
 	}
-	borrows := r.local != "" && s.env.Trusted != ""
-	s.history, err = r.build(ctx, "history", base, func(dir string) error {
-		if err := r.Ensure(ctx, base); err != nil {
-			return err
-		}
-		tags, err := r.nearestTags(ctx, base)
-		if err != nil {
-			s.env.note("Commands saw no tags and little history, which could not be fetched: " + err.Error())
-		}
-		cuts, _ := os.ReadFile(r.shallowFile())
-		err = writeFiles(dir, map[string]string{"packed-refs": strings.Join(tags, ""), "shallow": string(cuts), "objects/pack/none": ""})
-		if err != nil || borrows {
-			return cmp.Or(err, ctx.Err())
-		}
-		for i, line := range tags {
-			tags[i], _, _ = strings.Cut(line, " ")
-		}
-		return r.pack(ctx, dir, append(tags, base)...)
-	})
-	if err != nil {
+	if s.history, err = r.history(ctx, base, s.env); err != nil {
 		return err
 	}
-	if s.spec.Objects = filepath.Join(s.history.dir, "objects"); borrows {
+	if s.spec.Objects = filepath.Join(s.history.dir, "objects"); r.lends(s.env) {
 		s.spec.Objects = filepath.Join(r.borrowed(), "objects")
 	}
 	view := s.stateFile("git")
@@ -79,6 +62,31 @@ func (s *session) showHistory(ctx context.Context) (err error) {
 	}
 	return errors.Join(err, copyIndex(c.slot.index(), filepath.Join(view, "index")),
 		c.root.RemoveAll(".git"), c.root.WriteFile(".git", []byte("gitdir: "+s.stateFileInside("git")+"\n"), 0o666))
+}
+
+// lends reports whether commands read the objects of the user's own repository.
+func (r *Repo) lends(env *Environment) bool { return r.local != "" && env.Trusted != "" }
+
+// history is what every session on a base shares. The caller releases it.
+func (r *Repo) history(ctx context.Context, base string, env *Environment) (*built, error) {
+	return r.build(ctx, "history", base, func(dir string) error {
+		if err := r.Ensure(ctx, base); err != nil {
+			return err
+		}
+		tags, err := r.nearestTags(ctx, base)
+		if err != nil {
+			env.note("Commands saw no tags and little history, which could not be fetched: " + err.Error())
+		}
+		cuts, _ := os.ReadFile(r.shallowFile())
+		err = writeFiles(dir, map[string]string{"packed-refs": strings.Join(tags, ""), "shallow": string(cuts), "objects/pack/none": ""})
+		if err != nil || r.lends(env) {
+			return cmp.Or(err, ctx.Err())
+		}
+		for i, line := range tags {
+			tags[i], _, _ = strings.Cut(line, " ")
+		}
+		return r.pack(ctx, dir, append(tags, base)...)
+	})
 }
 
 // pack copies what the revisions reach into a git directory, down to that one's shallow boundary.
@@ -106,16 +114,25 @@ func (r *Repo) nearestTags(ctx context.Context, commit string) (lines []string, 
 		}
 	}
 	var names []string
+	var line []*object.Commit
 	for _, depth := range []int{viewDepth, tagDepth} {
-		ancestors, err := r.ancestry(ctx, commit, depth)
-		if err != nil || len(ids) == 0 {
+		if line, err = r.ancestry(ctx, commit, depth); err != nil {
 			return nil, err
 		}
-		for i := 0; i < len(ancestors) && names == nil; i++ {
-			names = onCommit[ancestors[i].Hash.String()]
+		tagged := slices.IndexFunc(line, func(c *object.Commit) bool { return onCommit[c.Hash.String()] != nil })
+		if tagged >= 0 {
+			names = onCommit[line[tagged].Hash.String()]
 		}
-		if names != nil {
+		line = line[:min(max(tagged+1, viewDepth), len(line))]
+		if names != nil || len(ids) == 0 {
 			break
+		}
+	}
+	// Fetching a new commit cuts the history there, even if its parents are present.
+	cuts, _ := os.ReadFile(r.shallowFile())
+	if r.local == "" && slices.ContainsFunc(line[:len(line)-1], func(c *object.Commit) bool { return strings.Contains(string(cuts), c.Hash.String()) }) {
+		if err := r.exclusively(ctx, func() error { return r.deepen(ctx, len(line), commit) }); err != nil {
+			return nil, err
 		}
 	}
 	var annotated []string

@@ -129,10 +129,10 @@ type Repo struct {
 	manager *Manager
 	remote  Remote
 	// local is the user's folder, for a Repo from OpenLocal.
-	local  string
-	inUse  *lock
-	resets sync.WaitGroup
-	closed sync.Once
+	local      string
+	inUse      *lock
+	background sync.WaitGroup
+	closed     sync.Once
 	// damagedBefore is the mirror's count at Open.
 	damagedBefore int64
 }
@@ -145,10 +145,10 @@ func (r *Repo) borrowed() string {
 	return r.remote.URL
 }
 
-// Close waits for closed checkouts to be reset, and lets Trim have the mirror.
+// Close waits for background work, such as the reset of closed checkouts, and lets Trim have the mirror.
 func (r *Repo) Close() {
 	r.closed.Do(func() {
-		r.resets.Wait()
+		r.background.Wait()
 		r.manager.mu.Lock()
 		defer r.manager.mu.Unlock()
 		if r.users--; r.users == 0 {

@@ -50,7 +50,14 @@ type recipe struct {
 }
 
 // Prepare builds the default branch's dependencies, unless they are built already.
+// The history that commands see is fetched meanwhile, and while the model thinks.
 func (w *Workspace) Prepare(ctx context.Context) error {
+	if w.env != nil && w.env.Trusted != "" {
+		w.repo.background.Go(func() {
+			history, _ := w.repo.history(ctx, w.env.Trusted, w.env) // the first command tries again, and reports a failure
+			history.release()
+		})
+	}
 	state, err := w.repo.prepared(ctx, w.env)
 	if err == nil {
 		state.built.release()

@@ -159,6 +159,17 @@ func TestCommandsSeeHistoryThatGoesNowhere(t *testing.T) {
 	}, sandbox.Full, sandbox.Basic, sandbox.None)
 }
 
+func TestHistoryOutlastsANewCommit(t *testing.T) {
+	h := newHost(t, "echo one > file")
+	h.sh("git tag -a -m release v1.0; for i in $(seq 25); do git commit -q --allow-empty -m $i; done")
+	for i := 26; i < 29; i++ {
+		commit := h.commit(fmt.Sprint("echo ", i, " > file"))
+		env := h.environment(sandbox.Policy{Tier: sandbox.None})
+		require.NoError(t, h.repo.At(commit, env).Prepare(t.Context()))
+		assert.Equal(t, fmt.Sprintf("v1.0-%d-g%.7s", i, commit), h.shell(commit, env).sh("git describe"))
+	}
+}
+
 func greet(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "hello") }
 
 func TestServe(t *testing.T) {
