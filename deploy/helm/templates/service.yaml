@@ -1,0 +1,10 @@
+apiVersion: v1
+kind: Service
+metadata:
+  name: {{ .Release.Name | quote }}
+spec:
+  selector:
+    app.kubernetes.io/name: snodo-bot
+    app.kubernetes.io/instance: {{ .Release.Name | quote }}
+  ports:
+    - { name: http, port: 8080 }
