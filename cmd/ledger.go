@@ -117,7 +117,7 @@ func (l *ledger) recognise(ctx context.Context, commit landed) (proof, error) {
 	if len(commit.parents) == 2 {
 		if receipt := l.byCommit[commit.parents[1]]; receipt != nil && receipt.Passed {
 			_, unjudged := git(ctx, "merge-base", "--is-ancestor", receipt.Base, commit.parents[0])
-			edits, err := git(ctx, "diff-tree", "-r", "--no-commit-id", "--remerge-diff", "--name-only", commit.Commit)
+			edits, err := git(ctx, "show", "--remerge-diff", "--format=", "--name-only", "--no-relative", "--ignore-submodules=none", "--no-show-signature", commit.Commit)
 			if unjudged == nil && err == nil && edits == "" {
 				return proof{landed: commit, OK: true, Status: cleanMerge, Receipt: receipt, from: commit.parents[0]}, nil
 			}

@@ -59,6 +59,9 @@ func (pr *project) ship(ctx context.Context, job *engine.Job, to *shipment) {
 }
 
 func push(ctx context.Context, job *engine.Job, to *shipment) error {
+	if remote(ctx, job.Protocol) == "" {
+		return fmt.Errorf("there is no remote named %s to push to", job.Protocol.Execution.DeliveryRemote)
+	}
 	ref := heads + to.Branch
 	_, err := git(ctx, "push", "--no-follow-tags", "--force-with-lease="+ref+":"+to.Pushed, "--", job.Protocol.Execution.DeliveryRemote, to.Commit+":"+ref)
 	if err == nil {

@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"syscall"
 	"time"
 
 	"github.com/snodo-bot/snodo-bot/engine"
@@ -60,7 +61,7 @@ func (t *terminal) load(path string) (*protocol.Protocol, protocol.Problems, err
 // projectRoot is the way from the working folder to the top of its repository,
 // or the working folder itself if it is in none.
 func projectRoot() string {
-	dir, _ := os.Getwd()
+	dir, _ := syscall.Getwd() // os.Getwd may answer with a path through a link
 	for way := "."; dir != filepath.Dir(dir); way, dir = filepath.Join(way, ".."), filepath.Dir(dir) {
 		if _, err := os.Lstat(filepath.Join(dir, ".git")); err == nil {
 			return way
