@@ -182,10 +182,11 @@ func TestACommandDoesNotNarrowTheGate(t *testing.T) {
 	w.AwaitCheck(head, providers.CheckFailed, "defects")
 
 	w.Comment(stage.Writer, thread, "/snodo run --module docs WRITE docs/page: new")
-	w.Hear(thread, "Added commit") // the control: the run's own validators let it through
+	w.Hear(thread, "not pushed")
 	w.Settle()
 	change, _ := w.Change()
 	assert.Equal(t, providers.CheckFailed, w.Check(change.Head).State)
+	assert.Contains(t, perform(t, w, "WRITE docs/page: BUGGY"), "Opened", "the control: docs alone has no such validator")
 }
 
 func TestARetryHasOnlyItsOwnAuthorsRights(t *testing.T) {
