@@ -18,6 +18,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/snodo-bot/snodo-bot/extensions/llm/llmtest"
+	"github.com/snodo-bot/snodo-bot/providers/providertest/githost"
 	"github.com/snodo-bot/snodo-bot/providers/providertest/stage"
 )
 
@@ -68,6 +69,8 @@ type gate struct {
 	env   []string
 	model atomic.Pointer[llmtest.Server]
 	guard atomic.Pointer[guard]
+	// traffic can make any host misbehave, a real one too.
+	traffic githost.Traffic
 }
 
 func newGate(t *testing.T, host stage.Host) *gate {
@@ -92,7 +95,7 @@ func newGate(t *testing.T, host stage.Host) *gate {
 			return
 		}
 		reply := httptest.NewRecorder()
-		proxy.ServeHTTP(reply, r)
+		g.traffic.Wrap(proxy).ServeHTTP(reply, r)
 		// A host's write is at risk until its reply arrives, and a model's answer from then on.
 		if p.after = true; p.toModel() {
 			defer g.admits(w, p)

@@ -18,6 +18,8 @@ import (
 
 	"github.com/snodo-bot/snodo-bot/e2e/rig"
 	"github.com/snodo-bot/snodo-bot/extensions/llm/llmtest"
+	"github.com/snodo-bot/snodo-bot/internal/testenv"
+	"github.com/snodo-bot/snodo-bot/providers/gitea/giteatest"
 	"github.com/snodo-bot/snodo-bot/providers/github/githubtest"
 	"github.com/snodo-bot/snodo-bot/providers/gitlab/gitlabtest"
 	"github.com/snodo-bot/snodo-bot/providers/providertest/githost"
@@ -30,23 +32,29 @@ const thorough = 200
 // followsVerdicts matches the writes that the bot makes only once its judges have answered.
 var followsVerdicts = regexp.MustCompile(`refs/heads|POST .*/(reviews|draft_notes)$`)
 
-type double func(*testing.T) (stage.Host, *githost.Traffic)
-
 // TestSlowKills plays the story once in peace, and then under faults until it
 // has had its kills. What people see must be the same each time.
 func TestSlowKills(t *testing.T) {
 	slow(t)
 	kills, seed := setting(t, "SNODO_TEST_KILLS", 40), setting(t, "SNODO_TEST_SEED", 1)
-	for name, host := range map[string]double{
-		"github": func(t *testing.T) (stage.Host, *githost.Traffic) { s := githubtest.New(t); return s, &s.Traffic },
-		"gitlab": func(t *testing.T) (stage.Host, *githost.Traffic) { s := gitlabtest.New(t); return s, &s.Traffic },
+	for name, start := range map[string]func(*testing.T) stage.Host{
+		"github": func(t *testing.T) stage.Host { return githubtest.New(t) },
+		"gitlab": func(t *testing.T) stage.Host { return gitlabtest.New(t) },
+		"gitea": func(t *testing.T) stage.Host {
+			if kills < thorough {
+				t.Skip("only in the long form")
+			}
+			testenv.Program(t, "gitea")
+			return giteatest.Start(t)
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
+			host := start(t)
 			k := &killer{random: rand.New(rand.NewPCG(uint64(seed), 0)), spared: map[string]bool{}, thorough: kills >= thorough}
 			var want []string
 			require.True(t, t.Run("peace", func(t *testing.T) { want = k.tell(t, host) }))
-			for _, line := range []string{"Opened", "Merged commit", "Added commit", "This line is buggy", "Addressed in", "Stopped"} {
+			for _, line := range []string{"Opened", "Merged commit", "Added commit", "This line is buggy.\ninline on", "Stopped"} {
 				require.Contains(t, strings.Join(want, "\n"), line)
 			}
 			require.NotContains(t, strings.Join(want, "\n"), "Under review")
@@ -77,6 +85,8 @@ type killer struct {
 	world           *world
 	ledger          *ledger
 	act             string
+	// heard means that the act's webhook has arrived: a real host sends it when it likes.
+	heard bool
 	// victim is nil while the server is down.
 	victim *os.Process
 }
@@ -91,12 +101,13 @@ func (k *killer) locked(do func()) {
 	do()
 }
 
-func (k *killer) tell(t *testing.T, double double) []string {
-	host, traffic := double(t)
+func (k *killer) tell(t *testing.T, host stage.Host) []string {
+	nextSecond() // The last story's commands are older than this server.
 	w := newWorld(t, host, rig.Protocol)
 	k.world, k.victim, k.ledger = w, w.Server.Process, &ledger{t: t, paid: map[string]*payment{}}
 	if k.armed {
-		traffic.Inject(githost.Faults{Seed: k.random.Uint64(), Errors: 0.02, RateLimits: 0.005, Drops: 0.1})
+		api := func(r *http.Request) bool { return strings.Contains(r.URL.Path, "/api/") }
+		w.gate.traffic.Inject(githost.Faults{Seed: k.random.Uint64(), Errors: 0.02, RateLimits: 0.005, Drops: 0.1, Only: api})
 	}
 	w.Play(func(call llmtest.Call) llmtest.Reply {
 		k.locked(func() { k.ledger.called(call) })
@@ -105,7 +116,6 @@ func (k *killer) tell(t *testing.T, double double) []string {
 	w.gate.set(k.guard)
 	issues := story(w, k.play)
 	w.gate.set(func(passage) int { return through })
-	traffic.Inject(githost.Faults{})
 	return append(picture(w, issues), fmt.Sprint(len(k.ledger.paid), " verdicts and attempts"))
 }
 
@@ -113,7 +123,7 @@ func (k *killer) play(act string, command func()) {
 	server := k.world.Server
 	var moment time.Time
 	k.locked(func() {
-		if k.act = act; k.armed && k.random.IntN(2) == 0 {
+		if k.act, k.heard = act, false; k.armed && k.random.IntN(2) == 0 {
 			moment = time.Now().Add(time.Duration(k.random.Int64N(int64(time.Second))))
 		}
 	})
@@ -122,9 +132,11 @@ func (k *killer) play(act string, command func()) {
 	// Each restart has a time-out of its own.
 	for down := true; down; {
 		rig.Eventually(k.world.t, "the end of "+act, func() bool {
-			idle := server.Idle()
+			var heard bool
+			k.locked(func() { heard = k.heard })
+			idle := heard && server.Idle()
 			k.locked(func() {
-				if !idle && !moment.IsZero() && time.Now().After(moment) && k.kill("at random") {
+				if heard && !idle && !moment.IsZero() && time.Now().After(moment) && k.kill("at random") {
 					moment, k.atRandom = time.Time{}, k.atRandom+1
 				}
 				if down = k.victim == nil; idle && !down {
@@ -159,6 +171,7 @@ func (k *killer) guard(p passage) int {
 	if p.writes() && followsVerdicts.MatchString(p.name()) {
 		k.ledger.moveOn("")
 	}
+	k.heard = k.heard || p.writes()
 	name := k.act + ": " + p.name()
 	if _, known := k.spared[name]; !known && k.act != "" && (p.toModel() || p.writes()) {
 		k.spared[name] = true

@@ -114,7 +114,12 @@ func (s *Server) Get(path string) (status int, body string) {
 // Idle reports whether the server has no event or run in hand.
 func (s *Server) Idle() bool {
 	// The two pools are read one after the other, and work moves between them.
-	return s.empty() && s.empty() && s.empty()
+	for range 3 {
+		if !s.empty() {
+			return false
+		}
+	}
+	return true
 }
 
 func (s *Server) empty() bool {
