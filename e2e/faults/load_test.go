@@ -14,6 +14,7 @@ import (
 	"github.com/snodo-bot/snodo-bot/extensions/llm/llmtest"
 	"github.com/snodo-bot/snodo-bot/providers"
 	"github.com/snodo-bot/snodo-bot/providers/github/githubtest"
+	"github.com/snodo-bot/snodo-bot/providers/providertest/stage"
 )
 
 func TestSlowBusyRepositoryDelaysNoOther(t *testing.T) {
@@ -69,6 +70,15 @@ func TestSlowUsageIsLevel(t *testing.T) {
 			repos[asked%repositories].Ask(fmt.Sprint("Change ", asked), fmt.Sprint("WRITE app.txt: ", asked))
 		}
 		progress(t, "runs to finish", asked*2, func() int { return count(t, w.Server, `SELECT COUNT(*) FROM runs WHERE state = 'done'`) })
+		// People deal with the changes, so that the host's lists stay level too.
+		for _, repo := range repos {
+			for _, change := range repo.Changes() {
+				if !change.Closed {
+					require.Equal(t, providers.CheckPassed, repo.Check(change.Head).State)
+					repo.Close(stage.Writer, providers.Thread{ID: change.ID, Change: true})
+				}
+			}
+		}
 		w.settle()
 		checkouts, err := filepath.Glob(filepath.Join(dataDir(w.Server), "work", "*", "checkouts", "*[^k]"))
 		require.NoError(t, err)
@@ -77,11 +87,6 @@ func TestSlowUsageIsLevel(t *testing.T) {
 			metric(t, w.Server, "go_goroutines"), metric(t, w.Server, "process_open_fds"), float64(len(checkouts)),
 		})
 		t.Logf("after %d runs: %+.4v", asked*2, samples[len(samples)-1])
-	}
-	for _, repo := range repos {
-		for _, change := range repo.Changes() {
-			require.Equal(t, providers.CheckPassed, repo.Check(change.Head).State)
-		}
 	}
 
 	// The least of the last samples is set against the most of the first, since collections and idle connections come and go.
@@ -93,7 +98,7 @@ func TestSlowUsageIsLevel(t *testing.T) {
 		assert.NotZero(t, values[0], what)
 		assert.LessOrEqual(t, slices.Min(values[batches-3:]), slices.Max(values[:3])+slack, "%s: %.0f", what, values)
 	}
-	level("heap", 8, func(u usage) float64 { return u.heapMB })
+	level("heap", 4, func(u usage) float64 { return u.heapMB })
 	level("resident memory", 24, func(u usage) float64 { return u.residentMB })
 	level("goroutines", 10, func(u usage) float64 { return u.goroutines })
 	level("open files", 10, func(u usage) float64 { return u.files })
