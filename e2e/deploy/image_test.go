@@ -17,8 +17,8 @@ import (
 func TestSlowImage(t *testing.T) {
 	testenv.Slow(t)
 	b := newBuilder(t)
-	b.run(slices.Concat([]string{"build", "--tag=default", "--build-arg=VERSION=v1.2.3"}, b.flags, []string{"."})...)
-	container := b.run("from", "default")
+	b.run(slices.Concat([]string{"build", "--tag=localhost/default", "--build-arg=VERSION=v1.2.3"}, b.flags, []string{"."})...)
+	container := b.run("from", "localhost/default")
 	image := parse[struct {
 		Docker struct {
 			Config struct {
@@ -71,10 +71,10 @@ func TestSlowReleasedSlimImage(t *testing.T) {
 	docker := write(t, "docker", fmt.Sprintf(`#!/bin/bash
 		[[ "$1 $2 $3" == "buildx build ." ]] || exit 0
 		flags=(); for flag in "${@:4}"; do [[ $flag == --load ]] || flags+=("$flag"); done
-		exec buildah %s build --tag=released %s "${flags[@]}" .`, strings.Join(b.store, " "), strings.Join(b.flags, " ")))
+		exec buildah %s build --tag=localhost/released %s "${flags[@]}" .`, strings.Join(b.store, " "), strings.Join(b.flags, " ")))
 	release(t, filepath.Dir(docker)+":"+os.Getenv("PATH"))
 
-	container := b.run("from", "released")
+	container := b.run("from", "localhost/released")
 	assert.Equal(t, "snodo-bot v"+releaseVersion, b.run("run", container, "snodo-bot", "version"))
 	assert.Contains(t, b.run("run", container, "snodo-bot", "demo", "--once"), demoPassed)
 	assert.Empty(t, b.run("run", container, "sh", "-c", "command -v go || true"))
@@ -128,7 +128,7 @@ func (b *builder) base(name string, files map[string]string, config ...string) {
 		run(b.t, "cp", "-aHT", from, root+to)
 	}
 	b.run(slices.Concat([]string{"config"}, config, []string{container})...)
-	b.run("commit", "--rm", container, name)
+	b.run("commit", "--rm", container, "localhost/"+name)
 }
 
 // debian is a minimal system, kept between runs.
