@@ -56,5 +56,8 @@ func (p *program) serve(ctx context.Context, environ []string, log io.Writer, li
 			return err
 		}
 	}
+	if err := mountWeb(ctx, s, listener.Addr(), log); err != nil {
+		return err
+	}
 	return s.Serve(ctx, listener)
 }

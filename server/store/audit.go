@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/json"
@@ -47,6 +48,20 @@ func (s *Store) AppendAudit(ctx context.Context, project, runID string, events [
 // Audit returns a run's entries in order.
 func (s *Store) Audit(ctx context.Context, runID string) ([]audit.Entry, error) {
 	return collect(ctx, s.db, entryColumn, `SELECT entry FROM audit WHERE run = $1 ORDER BY project, sequence`, runID)
+}
+
+// AuditProject names the chain that holds a run's entries, if it has any.
+func (s *Store) AuditProject(ctx context.Context, runID string) (string, error) {
+	projects, err := collect(ctx, s.db, single[string], `SELECT project FROM audit WHERE run = $1 LIMIT 1`, runID)
+	return cmp.Or(projects...), err
+}
+
+// AuditIsShared reports whether a chain also holds the runs of another
+// repository than the run's, as it does once a name has changed hands.
+func (s *Store) AuditIsShared(ctx context.Context, project string, run *Run) (bool, error) {
+	others, err := collect(ctx, s.db, single[string], `SELECT run FROM audit JOIN runs ON id = run
+		WHERE project = $1 AND (host <> $2 OR repo <> $3) LIMIT 1`, project, run.Host, run.Repo.ID)
+	return len(others) > 0, err
 }
 
 // ExportAudit writes a project's whole chain in the form that audit.Verify reads.

@@ -56,7 +56,10 @@ type Filter struct {
 	Host, RepoID       string
 	Thread             providers.Thread
 	Change, Head, Kind string
+	Outcome            string
 	States             []State
+	// RepoIDs allows any of several repositories.
+	RepoIDs []string
 	// Before is the ID of the last run of the previous page.
 	Before string
 	Limit  int
@@ -74,7 +77,8 @@ func (s *Store) SaveRun(ctx context.Context, run *Run) error {
 			}
 		}
 		t.putRun(run, `UPDATE SET kind = excluded.kind, state = excluded.state, change_id = excluded.change_id,
-			head = excluded.head, updated = excluded.updated, trimmed = FALSE, body = excluded.body`)
+			head = excluded.head, updated = excluded.updated, trimmed = FALSE,
+			outcome = excluded.outcome, summary = excluded.summary, body = excluded.body`)
 	})
 }
 
@@ -85,9 +89,11 @@ func (t *transaction) putRun(run *Run, onConflict string) bool {
 	}
 	body, err := json.Marshal(run)
 	t.fail(err)
-	return t.exec(`INSERT INTO runs (id, host, repo, thread, kind, state, change_id, head, updated, trimmed, body)
-		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, FALSE, $10) ON CONFLICT (id) DO `+onConflict,
-		run.ID, run.Host, run.Repo.ID, threadKey(run.Thread), run.Kind, run.State, run.Change, run.Head, run.Updated.UnixMilli(), body)
+	summary, err := json.Marshal(run.tally())
+	t.fail(err)
+	return t.exec(`INSERT INTO runs (id, host, repo, thread, kind, state, change_id, head, updated, trimmed, outcome, summary, body)
+		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, FALSE, $10, $11, $12) ON CONFLICT (id) DO `+onConflict,
+		run.ID, run.Host, run.Repo.ID, threadKey(run.Thread), run.Kind, run.State, run.Change, run.Head, run.Updated.UnixMilli(), run.Outcome, summary, body)
 }
 
 // Run returns one run, or ErrNotFound.
@@ -104,11 +110,17 @@ func (s *Store) Run(ctx context.Context, id string) (*Run, error) {
 
 // Runs lists runs, newest first.
 func (s *Store) Runs(ctx context.Context, filter Filter) ([]*Run, error) {
-	where, args := "TRUE", arguments{}
+	where, args := filter.clauses()
+	return s.selectRuns(ctx, where, args...)
+}
+
+// clauses is what follows WHERE.
+func (filter Filter) clauses() (where string, args arguments) {
+	where = "TRUE"
 	for _, test := range [][2]string{
 		{"host = %s", filter.Host}, {"repo = %s", filter.RepoID}, {"thread = %s", threadKey(filter.Thread)},
 		{"change_id = %s", filter.Change}, {"head = %s", filter.Head}, {"kind = %s", filter.Kind},
-		{"seq < (SELECT seq FROM runs WHERE id = %s)", filter.Before},
+		{"outcome = %s", filter.Outcome}, {"seq < (SELECT seq FROM runs WHERE id = %s)", filter.Before},
 	} {
 		if test[1] != "" {
 			where += " AND " + fmt.Sprintf(test[0], bind(&args, test[1]))
@@ -117,11 +129,14 @@ func (s *Store) Runs(ctx context.Context, filter Filter) ([]*Run, error) {
 	if len(filter.States) > 0 {
 		where += " AND state IN (" + bind(&args, filter.States...) + ")"
 	}
+	if len(filter.RepoIDs) > 0 {
+		where += " AND repo IN (" + bind(&args, filter.RepoIDs...) + ")"
+	}
 	where += " ORDER BY seq DESC"
 	if filter.Limit > 0 {
 		where += " LIMIT " + bind(&args, filter.Limit)
 	}
-	return s.selectRuns(ctx, where, args...)
+	return where, args
 }
 
 func (s *Store) selectRuns(ctx context.Context, where string, args ...any) ([]*Run, error) {

@@ -42,6 +42,15 @@ func (s *Store) seal(label string, secret []byte) []byte {
 	return s.cipher.Seal(nil, nil, secret, []byte(label))
 }
 
+// Seal encrypts a value that a browser is to carry. Every node can open it,
+// for the same purpose and no other.
+func (s *Store) Seal(purpose string, value []byte) []byte { return s.seal("browser/"+purpose, value) }
+
+// Unseal fails for anything that Seal did not make for the purpose.
+func (s *Store) Unseal(purpose string, sealed []byte) ([]byte, error) {
+	return s.cipher.Open(nil, nil, sealed, []byte("browser/"+purpose))
+}
+
 // Settings returns what SaveSettings has stored.
 func (s *Store) Settings(ctx context.Context) (map[string]string, error) {
 	type row struct {

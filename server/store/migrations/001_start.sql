@@ -12,6 +12,8 @@ CREATE TABLE runs (
     head      TEXT NOT NULL,
     updated   BIGINT NOT NULL,
     trimmed   BOOLEAN NOT NULL,
+    outcome   TEXT NOT NULL,
+    summary   BYTEA NOT NULL,
     body      BYTEA NOT NULL
 );
 CREATE INDEX runs_by_repo ON runs (host, repo, seq);
@@ -19,6 +21,7 @@ CREATE INDEX runs_by_thread ON runs (host, repo, thread, seq);
 CREATE INDEX runs_by_change ON runs (host, repo, change_id, seq);
 CREATE INDEX runs_by_head ON runs (host, repo, head, seq);
 CREATE INDEX runs_by_state ON runs (state, seq);
+CREATE INDEX runs_by_repo_state ON runs (host, repo, state, seq);
 CREATE INDEX runs_by_age ON runs (trimmed, updated);
 
 CREATE TABLE jobs (
