@@ -23,6 +23,8 @@ func (v verdict) word() string {
 		return "error"
 	case v.Skipped:
 		return "skipped"
+	case v.Severity == protocol.Pass && objects(v.Result):
+		return "note"
 	}
 	return string(v.Severity)
 }

@@ -118,6 +118,6 @@ func TestVerifyAnAuditLog(t *testing.T) {
 	log := read(t, u.Dir, ".git/snodo/audit.jsonl")
 	u.says(0, "is intact", "verify", "--audit", u.write("log", log))
 	u.says(1, "was changed", "verify", "--audit", u.write("log", strings.Replace(log, "blocker", "pass", 1)))
-	u.says(1, "was dropped", "verify", "--audit", u.write("log", log[strings.Index(log, "\n"):]))
+	u.says(1, "was dropped", "verify", "--audit", u.write("log", strings.SplitN(log, "\n", 2)[1]))
 	u.says(1, "no entries", "verify", "--audit", u.write("log", ""))
 }
