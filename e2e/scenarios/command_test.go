@@ -69,6 +69,7 @@ func mistakesGetTheNearestMatch(t *testing.T, host stage.Host) {
 		{"/snodo run --from-pr 999", "cannot be read"},
 		{"/snodo merge", "only on a change request"},
 		{"/snodo halt", "Nothing is running"},
+		{strings.Repeat("/snodo help\n", 6), "can hold 5 commands"},
 		{"/Snodo", "`/snodo proceed [validator] [reason]`"},
 		{"/snodo validate", "The task passed its vote"},
 		{"/snodo ready", "Readiness: 100%"},

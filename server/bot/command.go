@@ -51,7 +51,10 @@ func (c call) onCommented(ctx context.Context) error {
 		return err
 	}
 	orders := c.orders()
-	for i, given := range orders[:min(len(orders), maxCommands)] {
+	if len(orders) > maxCommands {
+		return c.reply(ctx, "A comment can hold %d commands and this has %d, so nothing was done.", maxCommands, len(orders))
+	}
+	for i, given := range orders {
 		// Each command of a comment has its own reply and its own run.
 		given.Key += "/" + strconv.Itoa(i)
 		if err := given.obey(ctx); err != nil {
