@@ -19,7 +19,8 @@ import (
 func mountWeb(ctx context.Context, s *server.Server, address net.Addr, terminal io.Writer) error {
 	link, err := web.Mount(ctx, s, web.Options{
 		Address: address, Hosts: hostKinds(),
-		Apps: map[string]web.AppFlow{"github": githubApp{}},
+		Titles: map[string]string{"github": "GitHub", "gitlab": "GitLab", "gitea": "Gitea"},
+		Apps:   map[string]web.AppFlow{"github": githubApp{}},
 	})
 	if link != "" {
 		fmt.Fprintf(terminal, "To set snodo-bot up, open this link. It works once.\n\n    %s\n\n", link)

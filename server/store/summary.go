@@ -100,7 +100,32 @@ func (r *Run) headline() string {
 // Tallies lists runs briefly, newest first.
 func (s *Store) Tallies(ctx context.Context, filter Filter) ([]Tally, error) {
 	where, args := filter.clauses()
+	if len(filter.RepoIDs) > 0 && filter.Limit > 0 {
+		newest, err := s.newestAmong(ctx, filter)
+		if len(newest) == 0 || err != nil {
+			return nil, err
+		}
+		args = nil
+		where = "seq IN (" + bind(&args, newest...) + ") ORDER BY seq DESC"
+	}
 	return collect(ctx, s.db, tallyColumns, `SELECT summary, state FROM runs WHERE `+where, args...)
+}
+
+// newestAmong asks each repository's index in turn. Asked for all at once,
+// SQLite sorts every run that they have.
+func (s *Store) newestAmong(ctx context.Context, filter Filter) (newest []int64, err error) {
+	one := filter
+	for _, id := range filter.RepoIDs {
+		one.RepoIDs = []string{id}
+		where, args := one.clauses()
+		found, err := collect(ctx, s.db, single[int64], `SELECT seq FROM runs WHERE `+where, args...)
+		if err != nil {
+			return nil, err
+		}
+		newest = append(newest, found...)
+	}
+	slices.Sort(newest)
+	return newest[max(0, len(newest)-filter.Limit):], nil
 }
 
 // LatestRuns returns the latest run of each of a host's repositories, newest first.

@@ -2,6 +2,7 @@ package web
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"html/template"
 	"strings"
@@ -28,10 +29,11 @@ func (w *site) render(c echo.Context, status int, page, title string, view any) 
 	return c.HTMLBlob(status, html.Bytes())
 }
 
-func functions() template.FuncMap {
+func (w *site) functions() template.FuncMap {
 	return template.FuncMap{
 		"text": report.Printable, "notes": report.Notes, "thousands": report.Thousands, "count": report.Count,
 		"round": roundOf, "diff": diffRuns, "ago": ago, "short": short, "took": took,
+		"host":    func(name string) string { return cmp.Or(w.options.Titles[name], name) },
 		"add":     func(a, b int) int { return a + b },
 		"percent": func(part, whole int64) int64 { return (100*part + whole/2) / max(whole, 1) },
 	}

@@ -33,6 +33,8 @@ type Options struct {
 	// Address is where the server listens, for a link while it has no public URL.
 	Address net.Addr
 	Hosts   []config.HostKind
+	// Titles spell the hosts' names as their makers do.
+	Titles map[string]string
 	// Apps are by the host's name. Other hosts are set up with a token.
 	Apps map[string]AppFlow
 }
@@ -48,7 +50,7 @@ type site struct {
 // Mount adds the routes. If setup is open, it returns a one-time link to it.
 func Mount(ctx context.Context, s *server.Server, options Options) (setupLink string, err error) {
 	w := &site{Server: s, options: options}
-	if w.templates, err = template.New("").Funcs(functions()).ParseFS(files, "templates/*.html"); err != nil {
+	if w.templates, err = template.New("").Funcs(w.functions()).ParseFS(files, "templates/*.html"); err != nil {
 		return "", err
 	}
 	e := s.Echo
