@@ -45,7 +45,7 @@ func (v visitor) read(response *http.Response, err error) (int, string) {
 }
 
 func (v visitor) get(path string) (int, string) {
-	return v.read(v.Get(v.root + path)) //nolint:bodyclose // read closes it.
+	return v.read(v.Get(v.root + path))
 }
 
 // expect posts the form if there is one, given as names and values.
@@ -61,7 +61,7 @@ func (v visitor) expect(status int, address string, form ...string) string {
 	request, err := http.NewRequest(method, address, strings.NewReader(values.Encode()))
 	require.NoError(v.t, err)
 	request.Header.Set("Content-Type", "application/x-www-form-urlencoded")
-	got, body := v.read(v.Do(request)) //nolint:bodyclose // read closes it.
+	got, body := v.read(v.Do(request))
 	require.Equal(v.t, status, got, "%s\n%s", address, body)
 	return body
 }
@@ -162,7 +162,7 @@ func TestFromTheManifestFlowToWhoSeesARun(t *testing.T) {
 
 	forged, _ := http.NewRequest(http.MethodPost, server.URL+"/logout", nil)
 	forged.Header.Set("Sec-Fetch-Site", "cross-site")
-	status, _ := writer.read(writer.Do(forged)) //nolint:bodyclose // read closes it.
+	status, _ := writer.read(writer.Do(forged))
 	assert.Equal(t, http.StatusForbidden, status)
 
 	server.Stop()
