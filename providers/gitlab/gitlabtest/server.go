@@ -69,6 +69,8 @@ type Server struct {
 	projects []*Project
 	lastID   int
 	lastTime time.Time
+	browser  stage.Person
+	code     string
 }
 
 // New runs a double until the test ends.
@@ -88,9 +90,12 @@ func New(t stage.T) *Server {
 
 	api, git := s.Traffic.Wrap(s.routes()), githost.Handler(s.gitAccess)
 	server := httptest.NewServer(http.StripPrefix(subPath, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if githost.IsGit(r) {
+		switch {
+		case githost.IsGit(r):
 			git.ServeHTTP(w, r)
-		} else {
+		case strings.HasPrefix(r.URL.Path, "/oauth/"):
+			s.oauth(w, r)
+		default:
 			api.ServeHTTP(w, r)
 		}
 	})))
