@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"net/http"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -30,7 +31,7 @@ func TestCompose(t *testing.T) {
 		}
 	}
 	alone := []string{"--env-file", write(t, "env", ""), "-f", "deploy/compose.yml"}
-	both := append(alone[:len(alone):len(alone)], "-f", "deploy/compose.postgres.yml", "config")
+	both := slices.Concat(alone, []string{"-f", "deploy/compose.postgres.yml", "config"})
 	assertRefused(t, command(t, "docker-compose", both...), "openssl rand")
 
 	t.Setenv("POSTGRES_PASSWORD", "c0ffee")

@@ -43,7 +43,7 @@ func TestSlowImage(t *testing.T) {
 	root := b.run("mount", container)
 	contained := func(t *testing.T, masked, script string) string {
 		cmd := command(t, "unshare", "--mount", "--pid", "--net", "--fork", "sh", "e2e/deploy/testdata/container.sh", root, masked, script)
-		cmd.Env = append(image.Env, "HOME=/home/snodo")
+		cmd.Env = append([]string{"HOME=/home/snodo"}, image.Env...)
 		return output(t, cmd)
 	}
 	require.Len(t, image.Healthcheck.Test, 2)
