@@ -164,7 +164,7 @@ func onServer(sized func(int) workload) func(testing.TB, int) []cost {
 		for _, route := range strings.Fields(`/ /runs/{id} /repos /repos/github/{repo} /deliveries /metrics
 			/api/v1/runs /api/v1/runs/{id} /api/v1/runs/{id}/audit /api/v1/runs/{id}/receipt`) {
 			path := strings.NewReplacer("{id}", w.firstTask(), "{repo}", w.Ref().ID).Replace(route)
-			add("`GET "+route+"`", interleave(5, func() time.Duration { return timed(func() { w.get(path) }) })[0])
+			add("`GET "+route+"`", interleave(21, func() time.Duration { return timed(func() { w.get(path) }) })[0])
 		}
 		pid := w.Server.Process.Pid
 		return append(costs, cost{job: "The server's peak in all that", memory: memory(pid, "VmHWM") - memory(pid, "RssFile")})
@@ -181,7 +181,7 @@ func (w world) firstTask() (id string) {
 	var list struct{ Runs []struct{ ID, Kind string } }
 	require.NoError(w.t, json.Unmarshal([]byte(w.get("/api/v1/runs")), &list))
 	for _, run := range list.Runs {
-		if run.Kind == "task" {
+		if run.Kind == "run" {
 			id = run.ID
 		}
 	}

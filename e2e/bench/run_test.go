@@ -58,7 +58,10 @@ func foreignRepository(t testing.TB) []row {
 // against compares runs with plain git on the same host.
 func (w world) against(clone rig.Clone, size string, samples int, warmTarget float64) []row {
 	first := func() time.Duration {
-		require.NoError(w.t, os.RemoveAll(filepath.Join(w.Server.Dir, "data", "work")))
+		// Nothing is deleted until the end: ext4 is slow to make files where it has just freed many.
+		if err := os.Rename(filepath.Join(w.Server.Dir, "data", "work"), filepath.Join(w.Server.Dir, rand.Text())); !os.IsNotExist(err) {
+			require.NoError(w.t, err)
+		}
 		syscall.Sync()
 		defer syscall.Sync()
 		return w.run()
@@ -77,12 +80,11 @@ func (w world) against(clone rig.Clone, size string, samples int, warmTarget flo
 }
 
 func (w world) plainGit() time.Duration {
-	dir := w.t.TempDir()
-	defer os.RemoveAll(dir)
+	syscall.Sync()
 	const script = `git clone -q --depth=1 "$0" . && echo "// $1" >> app.go &&
 		git -c gc.auto=0 -c user.name=Ann -c user.email=ann@example.test commit -qm Work app.go && git push -q origin "HEAD:refs/heads/$1"`
 	command := exec.Command("sh", "-c", script, w.GitURL(stage.Writer), rand.Text())
-	command.Dir, command.Env = dir, rig.Environ(w.t)
+	command.Dir, command.Env = w.t.TempDir(), rig.Environ(w.t)
 	return timed(func() {
 		output, err := command.CombinedOutput()
 		require.NoError(w.t, err, "%s", output)

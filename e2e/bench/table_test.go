@@ -14,10 +14,11 @@ import (
 // BenchmarkTable prints each figure beside its baseline and its target.
 func BenchmarkTable(b *testing.B) {
 	printTable(b, "| Work | Figure | Baseline | Result | Target | |",
-		part{"small", smallRepository}, part{"large", largeRepository}, part{"foreign", foreignRepository},
+		part{"small", smallRepository},
 		part{"reaction", reaction}, part{"ignored", ignoredEvents}, part{"durable", durableEvents},
 		part{"judges", sixJudges}, part{"crowd", hundredRuns}, part{"start", startUp}, part{"idle", idleServer},
 		part{"calls", hostCalls}, part{"coder", coderCache}, part{"shared", judgesCache}, part{"prompts", promptSizes}, part{"unchanged", unchangedWork},
+		part{"foreign", foreignRepository}, part{"large", largeRepository},
 	)
 }
 
