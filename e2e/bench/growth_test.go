@@ -211,4 +211,3 @@ func awkwardText(_ testing.TB, size int) (costs []cost) {
 	}
 	return costs
 }
-

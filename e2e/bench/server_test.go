@@ -75,7 +75,9 @@ func ignoredEvents(t testing.TB) []row {
 	require.NoError(t, err)
 
 	flood := func(url string) func() time.Duration {
-		return func() time.Duration { return post(t, url, slices.Repeat([]githost.Delivery{comment}, events), http.StatusOK) }
+		return func() time.Duration {
+			return post(t, url, slices.Repeat([]githost.Delivery{comment}, events), http.StatusOK)
+		}
 	}
 	times := interleave(7, flood(comment.URL), flood("http://"+address))
 	return []row{rateRow("Signed 10 KB events that ask for nothing, 16 connections", events, times[0], times[1], 0.6)}
