@@ -234,7 +234,7 @@ func TestASignatureCoversOnlyWhatWasShown(t *testing.T) {
 
 	w.Calls()
 	third := w.Job("a", rules)
-	third.Signatures = append(second.Signatures, signAll(&second.Record)...)
+	third.Signatures = append(signAll(first), signAll(&second.Record)...)
 	assert.True(t, implement(t, third).Passed())
 	assert.Len(t, third.Record.Signatures, 2)
 	assert.Empty(t, w.Calls())

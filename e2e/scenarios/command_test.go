@@ -61,7 +61,7 @@ func mistakesGetTheNearestMatch(t *testing.T, host stage.Host) {
 	w := newWorld(t, host)
 	issue := w.OpenIssue(stage.Writer, "Change it", "WRITE app.txt: y")
 	for _, exchange := range [][2]string{
-		{"/snodo procede", `did you mean "proceed"?`},
+		{"/snodo porceed", `did you mean "proceed"?`},
 		{"/snodo run --mdoe build", `did you mean "mode"?`},
 		{"/snodo run --mode biuld", `did you mean "build"?`},
 		{"/snodo run --module api", `unknown module "api"`},

@@ -170,8 +170,6 @@ func first(runs []*run, matches func(*run) bool) *run {
 	return nil
 }
 
-func anyRun(*run) bool { return true }
-
 // newRun is a run of the event's own. Handling the event again gives the same id.
 func (c call) newRun(kind, title string) *run {
 	id := key(c.hostName, c.ref.ID, c.Key, kind)
