@@ -104,7 +104,7 @@ func (w world) searches(clone rig.Clone) (rows []row) {
 	w.Ask("Look around", "Find some names.")
 	<-asked
 	defer func() { replies <- llmtest.Use("finish", `{"summary":"Nothing to do."}`) }()
-	for _, pattern := range []string{"name49999_79", "[a-z]+e777_(1|2)1"} {
+	for _, pattern := range []string{"name49999_79", "name777_(1|2)1"} {
 		times := interleave(7, func() time.Duration {
 			return timed(func() {
 				replies <- llmtest.Use("search", map[string]string{"pattern": pattern})
