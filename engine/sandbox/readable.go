@@ -48,10 +48,10 @@ func toolchains(env []string) (paths []string) {
 			}
 		}
 	}
+	home, _ := filepath.EvalSymlinks(os.Getenv("HOME"))
 	// A home or temporary folder that is on PATH is still not a toolchain.
-	return slices.DeleteFunc(paths, func(path string) bool {
+	return slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(paths))), func(path string) bool {
 		path, _ = filepath.EvalSymlinks(path)
-		home, _ := filepath.EvalSymlinks(os.Getenv("HOME"))
 		return beneath(home, path) || beneath(os.TempDir(), path)
 	})
 }
