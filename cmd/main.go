@@ -65,7 +65,7 @@ func (p *program) root() *cobra.Command {
 	root.SetUsageTemplate(strings.ReplaceAll(root.UsageTemplate(), ".FlagUsages", ".FlagUsages | plain"))
 	root.AddCommand(
 		p.serveCommand(), p.demoCommand(), p.runCommand(), p.validateCommand(), p.checkCommand(), p.readyCommand(), p.initCommand(),
-		p.verifyCommand(), p.backtestCommand(), p.rotateCommand(), p.versionCommand(),
+		p.verifyCommand(), p.backtestCommand(), p.backupCommand(), p.rotateCommand(), p.versionCommand(),
 	)
 	return root
 }

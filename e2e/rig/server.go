@@ -22,7 +22,8 @@ type Server struct {
 	URL string
 	// Dir holds its data folder and its log.
 	Dir string
-	// Env may be changed before Start.
+	// Env and Program may be changed before Start.
+	Program string
 	Env     []string
 	Process *os.Process
 
@@ -44,7 +45,7 @@ func NewServer(t testing.TB) *Server {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	require.NoError(t, err)
 	require.NoError(t, listener.Close())
-	s := &Server{t: t, URL: "http://" + listener.Addr().String(), Dir: TempDir(t)}
+	s := &Server{t: t, Program: Binary(t), URL: "http://" + listener.Addr().String(), Dir: TempDir(t)}
 	s.Env = Environ(t, "SNODO_LISTEN="+listener.Addr().String(), "SNODO_DATA_DIR="+filepath.Join(s.Dir, "data"))
 	t.Cleanup(func() {
 		if s.Kill(); t.Failed() {
@@ -61,7 +62,7 @@ func (s *Server) Start() {
 	log, err := os.OpenFile(filepath.Join(s.Dir, "log"), os.O_CREATE|os.O_APPEND|os.O_WRONLY, 0o600)
 	require.NoError(s.t, err)
 	defer log.Close()
-	command := exec.Command(Binary(s.t), "serve")
+	command := exec.Command(s.Program, "serve")
 	command.Dir, command.Env, command.Stdout, command.Stderr = s.Dir, s.Env, log, log
 	require.NoError(s.t, command.Start())
 	exited := make(chan struct{})

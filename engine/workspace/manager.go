@@ -100,7 +100,8 @@ func userGit(ctx context.Context, dir string, args ...string) (string, error) {
 
 func (m *Manager) open(ctx context.Context, key string, remote Remote, local string) (*Repo, error) {
 	dir := filepath.Join(m.dir, fmt.Sprintf("%.12x", sha256.Sum256([]byte(key))))
-	if err := os.MkdirAll(m.dir, 0o700); err != nil {
+	// Folders would inherit a setgid bit, and the sandbox refuses a chmod that keeps one.
+	if err := errors.Join(os.MkdirAll(m.dir, 0o700), os.Chmod(m.dir, 0o700)); err != nil {
 		return nil, err
 	}
 	inUse, err := waitLock(ctx, dir, shared)

@@ -33,8 +33,6 @@ spec:
       containers:
         - name: snodo-bot
           image: {{ required "set image to the name and tag of a snodo-bot image" .Values.image | quote }}
-          # Folders would inherit the setgid bit from fsGroup, and the sandbox refuses a chmod that keeps it.
-          command: [sh, -c, 'install -d -m 00700 "$SNODO_DATA_DIR" && exec tini -- snodo-bot serve']
           securityContext:
             allowPrivilegeEscalation: false
             capabilities: { drop: [ALL] }
