@@ -2,6 +2,7 @@ rule_files: [../../../deploy/alerts.yml]
 
 tests:
   - name: a healthy server, which lost a webhook long ago
+    interval: 1m
     input_series:
       - { series: 'up{job="snodo-bot"}', values: 1+0x30 }
       - { series: 'snodo_queue_age_seconds{pool="quick"}', values: 1+0x30 }
@@ -13,6 +14,7 @@ tests:
       - { expr: ALERTS, eval_time: 30m, exp_samples: [] }
 
   - name: everything is wrong
+    interval: 1m
     input_series:
       - { series: 'up{job="snodo-bot"}', values: 0+0x30 }
       - { series: 'snodo_queue_age_seconds{pool="quick"}', values: 0+60x30 }
