@@ -154,6 +154,9 @@ func (c *Checkout) change(op, name string, do func(name string) error) error {
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	if c.closed {
+		return &fs.PathError{Op: op, Path: name, Err: fs.ErrClosed}
+	}
 	for part := name; part != "."; part = path.Dir(part) {
 		info, err := c.root.Lstat(part)
 		switch {

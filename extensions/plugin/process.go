@@ -37,14 +37,13 @@ type process struct {
 func launch(ctx context.Context, run runner, options *mcp.ClientOptions) (*process, error) {
 	stdin, requests, inErr := os.Pipe()
 	answers, stdout, outErr := os.Pipe()
-	closePipes := func() { _ = errors.Join(stdin.Close(), requests.Close(), answers.Close(), stdout.Close()) }
 	if err := errors.Join(inErr, outErr); err != nil {
-		closePipes()
+		_ = errors.Join(stdin.Close(), requests.Close(), answers.Close(), stdout.Close())
 		return nil, err
 	}
 	p := &process{output: &meteredReader{ReadCloser: answers}, ended: make(chan struct{})}
 	p.alive, p.kill = context.WithCancel(context.WithoutCancel(ctx))
-	context.AfterFunc(p.alive, closePipes)
+	context.AfterFunc(p.alive, func() { _ = errors.Join(requests.Close(), answers.Close()) })
 	go func() {
 		defer close(p.ended)
 		p.ending = run(p.alive, stdin, stdout)
