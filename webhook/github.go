@@ -72,7 +72,7 @@ func (GitHub) Parse(header http.Header, body []byte) (providers.Event, error) {
 		if action, _, _ := bytes.Cut(rest, []byte(`"`)); !slices.Contains(actions, string(action)) {
 			return providers.Event{}, unwanted
 		}
-		if name == "issue_comment" && isChatter(rest) {
+		if name == "issue_comment" && !mayHoldCommand(rest) {
 			return providers.Event{}, Ignored("no command in the comment")
 		}
 	}
@@ -105,13 +105,15 @@ func (GitHub) Parse(header http.Header, body []byte) (providers.Event, error) {
 	return event, cmp.Or(err, Screen(event))
 }
 
-// isChatter decodes only the comment, which is a small part of its delivery. The
-// key cannot lie in anyone's text, where its quotes would be escaped.
-func isChatter(body []byte) bool {
-	key := []byte(`"comment":`)
-	_, rest, _ := bytes.Cut(body, key)
-	var comment struct{ Body string }
-	return !bytes.Contains(rest, key) && json.NewDecoder(bytes.NewReader(rest)).Decode(&comment) == nil && !mentionsCommand(Plain(comment.Body))
+// mayHoldCommand looks for the command's name anywhere in a delivery, which is far cheaper than decoding it.
+func mayHoldCommand(body []byte) bool {
+	name := []byte(providers.Name)
+	for part := range bytes.SplitSeq(body, []byte("/")) {
+		if len(part) >= len(name) && bytes.EqualFold(part[:len(name)], name) {
+			return true
+		}
+	}
+	return false
 }
 
 // githubActions lists the actions of an event that can ask for work. A label
