@@ -63,7 +63,7 @@ func TestSlowProjects(t *testing.T) {
 
 // newPrivateGit serves a Go module from a git host that wants a password.
 func newPrivateGit(t *testing.T) sandbox.PrivateSource {
-	lib := newHost(t, "echo 'module corp.Test/lib.git' > go.mod; echo 'package lib' > lib.go")
+	lib := newHost(t, "echo 'module corp.test/lib.git' > go.mod; echo 'package lib' > lib.go")
 	lib.sh("git tag v1.0.0")
 	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		r.URL.Path = strings.Replace(r.URL.Path, "/lib.git", "/lib", 1)
@@ -78,12 +78,12 @@ func TestSlowGoModuleInAPrivateRepository(t *testing.T) {
 	testenv.Slow(t)
 	needFullTier(t)
 	source := newPrivateGit(t)
-	h := newHost(t, `printf 'module app\n\ngo 1.21\n\nrequire corp.Test/lib.git v1.0.0\n' > go.mod`)
+	h := newHost(t, `printf 'module app\n\ngo 1.21\n\nrequire corp.test/lib.git v1.0.0\n' > go.mod`)
 	env := h.environment(sandbox.Policy{Private: []sandbox.PrivateSource{source}, Env: []string{
-		"GOPRIVATE=corp.Test", "GOPROXY=off", "GOTOOLCHAIN=local", "GIT_ALLOW_PROTOCOL=https",
-		"GIT_CONFIG_COUNT=1", "GIT_CONFIG_KEY_0=url." + source.URL + ".insteadOf", "GIT_CONFIG_VALUE_0=https://corp.Test/",
+		"GOPRIVATE=corp.test", "GOPROXY=off", "GOTOOLCHAIN=local", "GIT_ALLOW_PROTOCOL=https",
+		"GIT_CONFIG_COUNT=1", "GIT_CONFIG_KEY_0=url." + source.URL + ".insteadOf", "GIT_CONFIG_VALUE_0=https://corp.test/",
 	}})
-	assert.Equal(t, "package lib", h.shell(env.Trusted, env).sh("cat ~/go/pkg/mod/corp.Test/lib.git@v1.0.0/lib.go"))
+	assert.Equal(t, "package lib", h.shell(env.Trusted, env).sh("cat ~/go/pkg/mod/corp.test/lib.git@v1.0.0/lib.go"))
 }
 
 func TestOnlyPreparationReachesWhatTheDefaultBranchNeeded(t *testing.T) {
