@@ -91,9 +91,18 @@ func (r *Repo) history(ctx context.Context, base string, env *Environment) (*bui
 
 // pack copies what the revisions reach into a git directory, down to that one's shallow boundary.
 func (r *Repo) pack(ctx context.Context, gitDir string, revisions ...string) error {
-	_, err := r.run(ctx, call{
+	// Git writes a pack in its own object folder first, and a download clears the mirror's of unfinished ones.
+	scratch, err := os.MkdirTemp(gitDir, "packing")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(scratch)
+	if err := writeFiles(scratch, map[string]string{"info/alternates": filepath.Join(r.gitDir, "objects") + "\n", "pack/none": ""}); err != nil {
+		return err
+	}
+	_, err = r.run(ctx, call{
 		args:  []string{"pack-objects", "--quiet", "--revs", "--window=0", "--delta-base-offset", filepath.Join(gitDir, "objects", "pack", "pack")},
-		env:   []string{"GIT_SHALLOW_FILE=" + filepath.Join(gitDir, "shallow")},
+		env:   []string{"GIT_SHALLOW_FILE=" + filepath.Join(gitDir, "shallow"), "GIT_OBJECT_DIRECTORY=" + scratch},
 		stdin: []byte(strings.Join(revisions, "\n") + "\n"),
 	})
 	return err
