@@ -71,13 +71,8 @@ func (b *Bot) Handle(ctx context.Context, event providers.Event) error {
 	}
 	c := call{at, event}
 	switch {
-	case event.Kind == providers.CIFinished && event.Partial:
-		return c.resolve(ctx)
-	case event.Kind == providers.CIFinished: // the bot's own push starts CI in its name
-		return c.onCIFinished(ctx)
-	case event.Kind == checkDue:
-		return c.onCheckDue(ctx)
-	case event.Actor.Is(c.self.User):
+	// The bot's own push starts CI in its name.
+	case event.Actor.Is(c.self.User) && event.Kind != providers.CIFinished:
 		return nil
 	case event.Partial:
 		return c.resolve(ctx)
@@ -99,6 +94,10 @@ func (b *Bot) Handle(ctx context.Context, event providers.Event) error {
 		return c.onRerun(ctx)
 	case providers.MergeQueued:
 		return c.onMergeQueued(ctx)
+	case providers.CIFinished:
+		return c.onCIFinished(ctx)
+	case checkDue:
+		return c.onCheckDue(ctx)
 	}
 	return nil
 }

@@ -28,11 +28,11 @@ func (c call) onProposed(ctx context.Context) error {
 		return err
 	}
 
-	rules, _, err := c.loadProtocol(ctx, c.host.ReadFile)
-	if _, broken := errors.AsType[*engine.Halt](err); err != nil && !broken {
+	rules, reviews, err := c.reviewRules(ctx)
+	if err != nil {
 		return err
 	}
-	if errors.Is(err, errNoProtocol) || rules != nil && rules.ReviewMode() == nil {
+	if !reviews {
 		// Nothing is reviewed unasked, but a check that was given for another target must not stand.
 		if judged, err := c.runs(ctx, store.Filter{Head: change.Head}, kindTask, kindReview); len(judged) == 0 {
 			return err
@@ -59,6 +59,16 @@ func (c call) onProposed(ctx context.Context) error {
 	r := c.newRun(kindReview, change.Title)
 	r.Unasked = true
 	return c.startReview(ctx, r, change)
+}
+
+// reviewRules reads the protocol with no clone, and reports whether it has changes
+// reviewed. A broken one does, with nil rules, so that the review says what is wrong.
+func (s *site) reviewRules(ctx context.Context) (rules *protocol.Protocol, reviews bool, err error) {
+	rules, _, err = s.loadProtocol(ctx, s.host.ReadFile)
+	if _, halts := errors.AsType[*engine.Halt](err); halts {
+		return nil, !errors.Is(err, errNoProtocol), nil
+	}
+	return rules, err == nil && rules.ReviewMode() != nil, err
 }
 
 // failedToRun reports whether the run ended with no verdict on the change.
@@ -115,12 +125,8 @@ func (c call) onRerun(ctx context.Context) error {
 
 // onMergeQueued reviews the commit that a merge queue has built. Only the host makes those.
 func (c call) onMergeQueued(ctx context.Context) error {
-	rules, _, err := c.loadProtocol(ctx, c.host.ReadFile)
-	if _, broken := errors.AsType[*engine.Halt](err); err != nil && !broken {
+	if _, reviews, err := c.reviewRules(ctx); !reviews {
 		return err
-	}
-	if errors.Is(err, errNoProtocol) || rules != nil && rules.ReviewMode() == nil {
-		return nil
 	}
 	r := c.newRun(kindReview, "Merge queue for "+c.Base)
 	r.Unasked, r.MergeQueue = true, true
